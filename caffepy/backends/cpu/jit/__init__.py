@@ -1,0 +1,1 @@
+"""A small language for vector kernels, and its compiler."""

@@ -1,0 +1,231 @@
+"""The values of a kernel. Using one emits LLVM instructions at the builder's position."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from llvmlite import ir
+
+BIT, INT32, INT64, FLOAT, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.PointerType()
+_ALIGNMENT = 4
+
+
+def intrinsic(code: Any, name: str, result: Any, *args: Any) -> Any:
+    known = code.module.globals.get(name)
+    return code.call(known or ir.Function(code.module, ir.FunctionType(result, [arg.type for arg in args]), name), args)
+
+
+def spread(code: Any, scalar: Any, lanes: int) -> Any:
+    blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+    first = code.insert_element(blank, scalar, INT32(0))
+    return code.shuffle_vector(first, blank, ir.Constant(ir.VectorType(INT32, lanes), None))
+
+
+class Traced:
+    def __init__(self, code: Any, value: Any) -> None:
+        self.code = code
+        self.value = value
+
+    def like(self, value: Any) -> Self:
+        return type(self)(self.code, value)
+
+    def coerce(self, other: "Traced | float") -> Any:
+        """The LLVM value of a traced value, or of a number in this one's type."""
+        if isinstance(other, Traced):
+            return other.value
+        kind = self.value.type
+        if not isinstance(kind, ir.VectorType):
+            return ir.Constant(kind, other)
+        return ir.Constant(kind, [float(other) if kind.element == FLOAT else other] * kind.count)
+
+    def _binary(self, instruction: str, other: "Self | float", **options: Any) -> Self:
+        return self.like(getattr(self.code, instruction)(self.value, self.coerce(other), **options))
+
+    def __bool__(self) -> bool:
+        raise TypeError("a kernel's value is not known while tracing: use `when` or `select`")
+
+
+class Bool(Traced):
+    """One truth value, or one for each lane."""
+
+    def __and__(self, other: "Bool") -> "Bool":
+        return self._binary("and_", other)
+
+    def __or__(self, other: "Bool") -> "Bool":
+        return self._binary("or_", other)
+
+    def __invert__(self) -> "Bool":
+        return self.like(self.code.not_(self.value))
+
+    def any(self) -> "Bool":
+        bits = self.code.bitcast(self.value, ir.IntType(self.value.type.count))
+        return self.like(self.code.icmp_unsigned("!=", bits, bits.type(0)))
+
+    def count(self) -> "Int":
+        """1 or 0."""
+        return Int(self.code, self.code.zext(self.value, INT64))
+
+
+class Int(Traced):
+    """A 64-bit integer, or the 32-bit patterns of a vector's lanes."""
+
+    def __add__(self, other: "Int | int") -> "Int":
+        return self._binary("add", other)
+
+    def __sub__(self, other: "Int | int") -> "Int":
+        return self._binary("sub", other)
+
+    def __mul__(self, other: "Int | int") -> "Int":
+        return self._binary("mul", other)
+
+    def __floordiv__(self, other: "Int | int") -> "Int":
+        """Neither may be negative."""
+        return self._binary("udiv", other)
+
+    def __divmod__(self, other: "Int | int") -> tuple["Int", "Int"]:
+        return self // other, self._binary("urem", other)
+
+    def __and__(self, other: "Int | int") -> "Int":
+        return self._binary("and_", other)
+
+    def __or__(self, other: "Int | int") -> "Int":
+        return self._binary("or_", other)
+
+    def __xor__(self, other: "Int | int") -> "Int":
+        return self._binary("xor", other)
+
+    def __lshift__(self, bits: int) -> "Int":
+        return self._binary("shl", bits)
+
+    def __rshift__(self, bits: int) -> "Int":
+        return self._binary("ashr", bits)
+
+    def _compare(self, relation: str, other: "Int | int") -> Bool:
+        return Bool(self.code, self.code.icmp_signed(relation, self.value, self.coerce(other)))
+
+    def __lt__(self, other: "Int | int") -> Bool:
+        return self._compare("<", other)
+
+    def __gt__(self, other: "Int | int") -> Bool:
+        return self._compare(">", other)
+
+    def __ge__(self, other: "Int | int") -> Bool:
+        return self._compare(">=", other)
+
+    def equals(self, other: "Int | int") -> Bool:
+        return self._compare("==", other)
+
+    def within(self, stop: "Int") -> Bool:
+        """0 <= self < stop"""
+        return Bool(self.code, self.code.icmp_unsigned("<", self.value, stop.value))
+
+    def at_most(self, other: "Int | int") -> "Int":
+        return self.like(self.code.select((self < other).value, self.value, self.coerce(other)))
+
+    def to_floats(self, lanes: int) -> "Vector":
+        if isinstance(self.value.type, ir.VectorType):
+            return Vector(self.code, self.code.sitofp(self.value, ir.VectorType(FLOAT, lanes)))
+        return Vector(self.code, spread(self.code, self.code.sitofp(self.value, FLOAT), lanes))
+
+    def as_floats(self) -> "Vector":
+        return Vector(self.code, self.code.bitcast(self.value, ir.VectorType(FLOAT, self.value.type.count)))
+
+
+class Vector(Traced):
+    """One float in each lane. A product and a sum fuse where the processor can do that."""
+
+    @property
+    def lanes(self) -> int:
+        return int(self.value.type.count)
+
+    def __add__(self, other: "Vector | float") -> "Vector":
+        return self._binary("fadd", other, flags=["contract"])
+
+    def __sub__(self, other: "Vector | float") -> "Vector":
+        return self._binary("fsub", other, flags=["contract"])
+
+    def __mul__(self, other: "Vector | float") -> "Vector":
+        return self._binary("fmul", other, flags=["contract"])
+
+    def __truediv__(self, other: "Vector | float") -> "Vector":
+        return self._binary("fdiv", other)
+
+    def full(self, number: float) -> "Vector":
+        return self.like(self.coerce(number))
+
+    def _compare(self, relation: str, other: "Vector | float") -> Bool:
+        return Bool(self.code, self.code.fcmp_ordered(relation, self.value, self.coerce(other)))
+
+    def __lt__(self, other: "Vector | float") -> Bool:
+        return self._compare("<", other)
+
+    def __gt__(self, other: "Vector | float") -> Bool:
+        return self._compare(">", other)
+
+    def __ge__(self, other: "Vector | float") -> Bool:
+        return self._compare(">=", other)
+
+    def equals(self, other: "Vector | float") -> Bool:
+        return self._compare("==", other)
+
+    def at_least(self, other: "Vector | float") -> "Vector":
+        """Keeps self if either is NaN; so does `at_most`."""
+        return self.like(self.code.select((self < other).value, self.coerce(other), self.value))
+
+    def at_most(self, other: "Vector | float") -> "Vector":
+        return self.like(self.code.select((self > other).value, self.coerce(other), self.value))
+
+    def __abs__(self) -> "Vector":
+        return self.like(intrinsic(self.code, f"llvm.fabs.v{self.lanes}f32", self.value.type, self.value))
+
+    def sqrt(self) -> "Vector":
+        return self.like(intrinsic(self.code, f"llvm.sqrt.v{self.lanes}f32", self.value.type, self.value))
+
+    def bits(self) -> Int:
+        return Int(self.code, self.code.bitcast(self.value, ir.VectorType(INT32, self.lanes)))
+
+    def shuffle(self, other: "Vector", picks: Sequence[int]) -> "Vector":
+        """Lanes of the two vectors laid end to end."""
+        mask = ir.Constant(ir.VectorType(INT32, len(picks)), list(picks))
+        return self.like(self.code.shuffle_vector(self.value, other.value, mask))
+
+
+class Pointer(Traced):
+    """To floats; adding to it moves by whole floats. It can also be read as 64-bit integers."""
+
+    def __add__(self, floats: Int | int) -> "Pointer":
+        return self.like(self._element(floats, FLOAT))
+
+    def _element(self, index: Int | int, kind: Any) -> Any:
+        return self.code.gep(self.value, [index.value if isinstance(index, Int) else INT64(index)], source_etype=kind)
+
+    def bits(self) -> Int:
+        """The pattern of one float, with its sign extended."""
+        return Int(self.code, self.code.sext(self.code.load(self.value, typ=INT32, align=_ALIGNMENT), INT64))
+
+    def store_first(self, vector: Vector) -> None:
+        self.code.store(self.code.extract_element(vector.value, INT32(0)), self.value, align=_ALIGNMENT)
+
+    def prefetch(self) -> None:
+        intrinsic(self.code, "llvm.prefetch.p0", ir.VoidType(), self.value, INT32(0), INT32(2), INT32(1))
+
+    def __getitem__(self, index: Int | int) -> Int:
+        return Int(self.code, self.code.load(self._element(index, INT64), typ=INT64, align=8))
+
+    def __setitem__(self, index: Int | int, number: Int | int) -> None:
+        self.code.store(number.value if isinstance(number, Int) else INT64(number), self._element(index, INT64))
+
+    def pointer(self, index: Int | int) -> "Pointer":
+        """The address that is stored as the integer at `index`."""
+        return self.like(self.code.inttoptr(self[index].value, POINTER))
+
+    def words(self, count: Int | int) -> "Pointer":
+        """Moved by 64-bit integers."""
+        return self.like(self._element(count, INT64))
+
+    def read_atomically(self) -> Int:
+        return Int(self.code, self.code.load_atomic(self.value, "seq_cst", 8, typ=INT64))
+
+    def change_atomically(self, operation: str, number: Int | int) -> Int:
+        """The operation is "add" or "xchg". Returns what was there."""
+        operand = number.value if isinstance(number, Int) else INT64(number)
+        return Int(self.code, self.code.atomic_rmw(operation, self.value, operand, "seq_cst"))

@@ -1,0 +1,1 @@
+"""The kernels. A call does one item of work; all sizes come at run time, in floats rather than bytes."""

@@ -1,0 +1,147 @@
+"""Matrix products and convolutions, on weights packed into panels.
+
+A panel holds, for each tap and input channel, the weights of a few vectors of output channels.
+"""
+
+from typing import NamedTuple
+
+from caffepy.backends.cpu.jit.builder import Builder, Variable, select
+from caffepy.backends.cpu.jit.compiler import Kernel
+from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
+from caffepy.backends.cpu.kernels.output import Epilogue, Writer
+from caffepy.backends.cpu.kernels.source import Source
+
+MATRIX, WINDOWS, PADDED_WINDOWS = "matrix", "windows", "padded windows"
+_LINE = 16
+
+
+class Tile(NamedTuple):
+    """The sums that stay in registers."""
+
+    pixels: int
+    vectors: int
+
+
+class _Sums:
+    def __init__(self, k: Builder, tile: Tile, panel: Pointer, upcoming: Variable[Pointer], prefetch_step: Int) -> None:
+        self._k = k
+        self._weights = Variable(panel)
+        self._upcoming = upcoming
+        self._prefetch_step = prefetch_step
+        self.rows = [[Variable(k.vector(0)) for _ in range(tile.vectors)] for _ in range(tile.pixels)]
+
+    def add(self, inputs: list[Pointer], depth: Int) -> None:
+        k, vectors = self._k, len(self.rows[0])
+        for channel in k.range(0, depth):
+            weights = [k.load(self._weights.get() + j * k.lanes) for j in range(vectors)]
+            self._weights.set(self._weights.get() + vectors * k.lanes)
+            self._upcoming.get().prefetch()
+            self._upcoming.set(self._upcoming.get() + self._prefetch_step)
+            for row, pixel in zip(self.rows, inputs, strict=True):
+                x = k.splat(pixel + channel)
+                for total, weight in zip(row, weights, strict=True):
+                    total.set(total.get() + x * weight)
+
+
+def _add_windows(k: Builder, sums: _Sums, source: Source, pixels: list[Int], start: Int, depth: Int, pad: bool) -> None:
+    row, column = divmod(pixels[0], source.out_width)
+    rows, columns = [], []
+    for pixel, previous in zip(pixels, [pixels[0], *pixels], strict=False):
+        column += pixel - previous
+        wraps = column.equals(source.out_width)
+        row, column = row + wraps.count(), select(~wraps, column, 0)
+        rows.append(row)
+        columns.append(source.first_column(column))
+    for row_tap in k.range(0, source.row_taps):
+        offsets = [source.row(row, row_tap) for row in rows]
+        for shift in k.range(0, source.taps * source.dilation, source.dilation):
+            places = zip(offsets, (column + shift for column in columns), strict=True)
+            if pad:
+                sums.add([source.pixel(offset, source.column(column), start) for offset, column in places], depth)
+            else:
+                sums.add([source.unpadded_pixel(offset, column, start) for offset, column in places], depth)
+
+
+@Kernel
+def multiply(
+    k: Builder,
+    weights: Pointer,
+    panel_size: Int,
+    panels: Int,
+    groups: Int,
+    pixels: Int,
+    block: Int,
+    depth: Int,
+    outputs: Int,
+    in_group_step: Int,
+    out_group_step: Int,
+    prefetch_step: Int,
+    *,
+    tile: Tile,
+    reads: str,
+    per_block: bool,
+    epilogue: Epilogue,
+) -> None:
+    """One panel of one group on one block of pixels; meanwhile it prefetches the next panel.
+
+    `depth` and `outputs` count the channels of a group. With `per_block`, input and output hold
+    only the current block.
+    """
+    writer = Writer(k, epilogue)
+    if reads == MATRIX:
+        x, x_stride = k.next_pointer(), k.next_int()
+    else:
+        source = Source(k)
+    block_number, panel_number = divmod(k.item, panels * groups)
+    group, panel_in_group = divmod(panel_number, panels)
+    panel = weights + panel_number * panel_size
+    upcoming = Variable(select(panel_number + 1 < panels * groups, panel + panel_size, weights))
+    columns = [(panel_in_group * tile.vectors + j) * k.lanes for j in range(tile.vectors)]
+    channels = [group * out_group_step + column for column in columns]
+    rooms = [writer.room(outputs - column) for column in columns]
+    start = k.integer(0) if per_block else block_number * block
+    stop = start + (pixels - block_number * block).at_most(block)
+    with k.denormals_flushed():
+        for first in k.range(start, stop, tile.pixels):
+            # A short last tile repeats its last pixel.
+            where = [(first + i).at_most(stop - 1) for i in range(tile.pixels)]
+            writer.prefetch(where, channels[:: _LINE // k.lanes])
+            sums = _Sums(k, tile, panel, upcoming, prefetch_step)
+            if reads == MATRIX:
+                sums.add([x + group * in_group_step + pixel * x_stride for pixel in where], depth)
+            else:
+                _add_windows(k, sums, source, where, group * in_group_step, depth, reads == PADDED_WINDOWS)
+            # Every load comes before any store, since the output may take the place of an operand.
+            results: dict[tuple[int, int], Vector] = {
+                (i, j): writer.finish(sums.rows[i][j].get(), where[i], channels[j], rooms[j])
+                for j in range(tile.vectors)
+                for i in range(tile.pixels)
+            }
+            for (i, j), result in sorted(results.items()):
+                k.store(writer.pixel(where[i]) + channels[j], result, rooms[j])
+
+
+@Kernel
+def multiply_row(
+    k: Builder, x: Pointer, depth: Int, weights: Pointer, outputs: Int, live: Pointer, *, vectors: int, epilogue: Epilogue
+) -> None:
+    """One input row by one panel. Memory bounds it, so it never reads the weights of zero inputs."""
+    writer, width, ahead = Writer(k, epilogue), vectors * k.lanes, 4
+    panel = weights + k.item * depth * width
+    count = Variable(k.integer(0))
+    for channel in k.range(0, depth):
+        live[count.get()] = channel
+        count.set(count.get() + (((x + channel).bits() & 0x7FFFFFFF) > 0).count())
+    sums = [Variable(k.vector(0)) for _ in range(vectors)]
+    with k.denormals_flushed():
+        for at in k.range(0, count.get()):
+            row, value = panel + live[at] * width, k.splat(x + live[at])
+            upcoming = panel + live[(at + ahead).at_most(count.get() - 1)] * width
+            for j, total in enumerate(sums):
+                if j * k.lanes % _LINE == 0:
+                    (upcoming + j * k.lanes).prefetch()
+                total.set(total.get() + value * k.load(row + j * k.lanes))
+        for j, total in enumerate(sums):
+            channel, pixel = k.item * width + j * k.lanes, k.integer(0)
+            room = writer.room(outputs - channel)
+            k.store(writer.pixel(pixel) + channel, writer.finish(total.get(), pixel, channel, room), room)

@@ -1,0 +1,1 @@
+"""From ops to launches: layouts, packings, tiles and the split into items."""

@@ -1,0 +1,48 @@
+"""Launches for pooling, depthwise convolution and LRN."""
+
+import math
+
+import numpy as np
+
+from caffepy.backends.cpu.kernels import channelwise as kernels
+from caffepy.backends.cpu.lowering import windows
+from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
+from caffepy.backends.cpu.lowering.panels import Panels
+from caffepy.backends.cpu.memory import round_up
+from caffepy.backends.cpu.tensors import Tensor
+from caffepy.graph import ops
+from caffepy.graph.core import Value
+
+_MOST_UNROLLED_TAPS = 49
+_NORM_BLOCK = 8
+
+
+def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights: Value | None, output: Output) -> None:
+    program, channels, space = lowering.program, x.shape[1], output.tensor.shape[2:]
+    blank = filled(kernels.NEUTRAL[kind], channels + program.lanes)
+    packed = Panels.of(weights, 1, program.lanes).fill(lowering, weights) if weights else blank
+    further = [*output.arguments(), *windows.source(lowering.with_adjacent_channels(x), window, space, blank)]
+    common = {"channels": channels, "weights": packed, "kind": kind}
+    common["epilogue"] = output.epilogue(channels % program.lanes != 0)
+    taps = math.prod(window.kernel)
+    pixel_cost = (taps + 3) * (1 + -(-channels // program.lanes))
+    if taps > _MOST_UNROLLED_TAPS:
+        program.run_items(kernels.slide_large(*further, **common), output.pixels, 4 * pixel_cost)
+        return
+    together = 4 if taps <= 9 else 2
+    small = kernels.SmallWindow(taps // window.kernel[-1], window.kernel[-1], window.stride[-1], window.dilation[-1], together)
+    call = kernels.slide_small(*further, junk=program.scratch(channels + program.lanes), window=small, **common)
+    program.run_items(call, output.pixels // space[-1], space[-1] * pixel_cost)
+
+
+def response_norm(lowering: Lowering, op: ops.ResponseNorm, x: Tensor, output: Output) -> None:
+    program, channels = lowering.program, x.shape[1]
+    x = lowering.as_matrix(x)
+    stride = round_up(channels, program.lanes) + 2 * round_up(op.size // 2, program.lanes)
+    call = kernels.response_norm(
+        *output.arguments(), x=x, x_stride=x.pixel_stride, pixels=output.pixels, channels=channels,
+        factors=Tensor.of(np.array([op.bias, op.alpha / op.size], np.float32)),
+        squares=program.scratch(stride * _NORM_BLOCK), squares_stride=stride, size=op.size, beta=op.beta,
+        block=_NORM_BLOCK, epilogue=output.epilogue(channels % program.lanes != 0),
+    )  # fmt: skip
+    program.run_items(call, -(-output.pixels // _NORM_BLOCK), _NORM_BLOCK * 20 * stride / program.lanes)

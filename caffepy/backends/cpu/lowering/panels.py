@@ -1,0 +1,88 @@
+"""Packing weights into panels, and choosing the tile that multiplies them."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+from caffepy.backends.cpu.jit.target import Target
+from caffepy.backends.cpu.kernels.product import Tile
+from caffepy.backends.cpu.lowering import strided
+from caffepy.backends.cpu.lowering.context import Lowering
+from caffepy.backends.cpu.program import Program
+from caffepy.backends.cpu.tensors import Tensor
+from caffepy.graph.core import Value
+
+_MOST_TILE_PIXELS = 8  # Each needs a general register for its address.
+
+
+def _tile_cost(tile: Tile) -> float:
+    """Cycles for each vector of sums: the multiplications, the loads or the latency, whichever bounds it."""
+    sums = tile.pixels * tile.vectors
+    return max(sums, 1.3 * (tile.pixels + tile.vectors + 1), 9) / sums * (1 + 0.8 / tile.pixels + 0.25 / tile.vectors)
+
+
+def _most_pixels(target: Target, vectors: int) -> int:
+    return min(_MOST_TILE_PIXELS, (target.registers - 1 - vectors) // vectors)
+
+
+@lru_cache(maxsize=256)
+def panel_vectors(target: Target, outputs: int) -> int:
+    """It does not depend on the input's size, so that all plans can share the packed weights."""
+
+    def cost(vectors: int) -> float:
+        return -(-outputs // (vectors * target.lanes)) * vectors * _tile_cost(Tile(_most_pixels(target, vectors), vectors))
+
+    return min([vectors for vectors in (4, 3, 2, 5, 1) if _most_pixels(target, vectors) >= 4], key=cost)
+
+
+@lru_cache(maxsize=1024)
+def choose_tile(target: Target, vectors: int, pixels: int) -> Tile:
+    """A shorter tile is another kernel to compile, so it has to gain enough."""
+    most = _most_pixels(target, vectors)
+
+    def cost(tile: Tile) -> float:
+        return -(-pixels // tile.pixels) * tile.pixels * _tile_cost(tile) * (1 if tile.pixels == most else 1.01)
+
+    return min([Tile(height, vectors) for height in {most, most - 1, 4, 2}], key=cost)
+
+
+class Panels(NamedTuple):
+    """The layout (groups, panels, taps, inputs, width) of weights (outputs, inputs, *kernel)."""
+
+    groups: int
+    outputs: int
+    """Of one group."""
+    depth: int
+    """Taps times inputs."""
+    width: int
+
+    @staticmethod
+    def of(weights: Value, groups: int, width: int) -> "Panels":
+        return Panels(groups, weights.shape[0] // groups, math.prod(weights.shape[1:]), width)
+
+    @property
+    def count(self) -> int:
+        return -(-self.outputs // self.width)
+
+    @property
+    def size(self) -> int:
+        return self.groups * self.count * self.depth * self.width
+
+    @property
+    def ragged(self) -> bool:
+        return self.outputs % self.width != 0
+
+    def pack(self, program: Program, weights: Tensor, out: Tensor) -> None:
+        """The last panel's spare lanes keep what they held: their sums are never stored."""
+        rest = weights.shape[1:]
+        order = (0, 1, *range(4, 3 + len(rest)), 3, 2)
+        packed = Tensor.dense(out.buffer, (self.groups, self.count, self.width, *rest), order)
+        whole, spare = divmod(self.outputs, self.width)
+        step = weights.strides[0]
+        strides = (self.outputs * step, self.width * step, *weights.strides)
+        source = Tensor(weights.buffer, weights.offset, packed.shape, strides)
+        for part in ([range(whole)], [range(whole, self.count), range(spare)]):
+            strided.copy(program, source.sliced(part, 1), packed.sliced(part, 1))
+
+    def fill(self, lowering: Lowering, weights: Value) -> Tensor:
+        return lowering.packed(weights, self, self.size, self.pack)

@@ -1,0 +1,116 @@
+"""Launches for matrix products and direct convolutions."""
+
+from collections.abc import Sequence
+
+from caffepy.backends.cpu.jit.compiler import Call
+from caffepy.backends.cpu.kernels import product as kernels
+from caffepy.backends.cpu.lowering import strided, windows
+from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
+from caffepy.backends.cpu.lowering.panels import Panels, choose_tile, panel_vectors
+from caffepy.backends.cpu.memory import round_up
+from caffepy.backends.cpu.program import Program
+from caffepy.backends.cpu.tensors import Tensor, channels_last
+from caffepy.graph import ops
+from caffepy.graph.core import Value
+
+# In floats. A block's input and output should stay in the second-level cache while the panels pass by.
+_BLOCK_FOOTPRINT = 2**16
+_LARGEST_REREAD_INPUT = 2**17
+
+
+def multiply_call(
+    program: Program,
+    panels: Panels,
+    weights: Tensor,
+    output: Output,
+    source: Sequence[object],
+    *,
+    reads: str,
+    tile: kernels.Tile,
+    pixels: int,
+    block: int,
+    depth: int,
+    group_steps: tuple[int, int],
+    per_block: bool = False,
+) -> Call:
+    return kernels.multiply(
+        *output.arguments(),
+        *source,
+        weights=weights,
+        panel_size=panels.depth * panels.width,
+        panels=panels.count,
+        groups=panels.groups,
+        pixels=pixels,
+        block=block,
+        depth=depth,
+        outputs=panels.outputs,
+        in_group_step=group_steps[0],
+        out_group_step=group_steps[1],
+        prefetch_step=-(-panels.width // -(-block // tile.pixels)),
+        tile=tile,
+        reads=reads,
+        per_block=per_block,
+        epilogue=output.epilogue(panels.ragged),
+    )
+
+
+def _block_size(program: Program, panels: Panels, pixels: int, inputs: int, tile: kernels.Tile) -> int:
+    """Threads divide the larger of the weights and the input between them, and all read the other."""
+    threads, outputs = program.machine.threads, panels.outputs * panels.groups
+    columns = panels.count * panels.groups
+    divides_well = columns % threads == 0 or columns >= 4 * threads
+    if panels.size > pixels * inputs and pixels * inputs <= _LARGEST_REREAD_INPUT and divides_well:
+        return pixels
+    wanted = max(_BLOCK_FOOTPRINT // (inputs + 2 * outputs), min(96, panels.size // 2**11), tile.pixels)
+    return round_up(-(-pixels // round_up(-(-pixels // wanted), threads)), tile.pixels)
+
+
+def _multiply(
+    lowering: Lowering, x: Tensor, weights: Value, groups: int, output: Output, reads: str, source: list[object], depth: int
+) -> None:
+    program, pixels = lowering.program, output.pixels
+    vectors = panel_vectors(program.target, weights.shape[0] // groups)
+    panels, tile = Panels.of(weights, groups, vectors * program.lanes), choose_tile(program.target, vectors, pixels)
+    block = _block_size(program, panels, pixels, x.shape[1], tile)
+    call = multiply_call(
+        program, panels, panels.fill(lowering, weights), output, source, reads=reads, tile=tile, pixels=pixels,
+        block=block, depth=depth, group_steps=(weights.shape[1], panels.outputs),
+    )  # fmt: skip
+    lowering.allow_in_place(output.tensor, output.operands, [x])
+    program.run_items(call, -(-pixels // block) * groups * panels.count, max(block, 8) * vectors * (panels.depth / 2 + 4))
+
+
+def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output) -> None:
+    program, (outputs, depth, *_) = lowering.program, weights.shape
+    vectors = 1 if outputs <= program.lanes else 4 if outputs < 32 * program.lanes else 8
+    panels = Panels.of(weights, 1, vectors * program.lanes)
+    call = kernels.multiply_row(
+        *output.arguments(), x=x, depth=depth, weights=panels.fill(lowering, weights), outputs=outputs,
+        live=program.scratch(2 * depth), vectors=vectors, epilogue=output.epilogue(panels.ragged),
+    )  # fmt: skip
+    program.run_items(call, panels.count, depth * (2 + 2 * vectors))
+
+
+def pointwise(lowering: Lowering, x: Tensor, weights: Value, groups: int, output: Output) -> None:
+    x = lowering.as_matrix(x)
+    if output.pixels == groups == 1:
+        _multiply_row(lowering, x, weights, output)
+    else:
+        _multiply(lowering, x, weights, groups, output, kernels.MATRIX, [x, x.pixel_stride], weights.shape[1])
+
+
+def direct(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
+    window, depth, order = op.window, weights.shape[1], channels_last(len(x.shape))
+    rows_join = op.groups == 1 and window.dilation[-1] == 1
+    if rows_join and depth < 8 and any(window.pad):
+        # With so few channels, a padded copy costs less than looking up every tap.
+        margins = list(zip(x.shape, (0, 0, *window.pad), strict=True))
+        padded = lowering.program.temporary(tuple(size + 2 * pad for size, pad in margins), order)
+        strided.paste(lowering.program, x, padded, [range(pad, pad + size) for size, pad in margins])
+        x, window = padded, window._replace(pad=(0,) * len(window.pad))
+    x = lowering.with_adjacent_channels(x)
+    reads = kernels.PADDED_WINDOWS if any(window.pad) else kernels.WINDOWS
+    if rows_join and not window.pad[-1] and x.strides[-1] == depth:  # A row of the window is one run of floats.
+        window, depth = window._replace(kernel=(*window.kernel[:-1], 1)), depth * window.kernel[-1]
+    source = windows.source(x, window, output.tensor.shape[2:], filled(0, depth))
+    _multiply(lowering, x, weights, op.groups, output, reads, source, depth)

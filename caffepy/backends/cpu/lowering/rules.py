@@ -1,0 +1,147 @@
+"""For each op, the launches that compute it. An op without a rule runs by its array definition."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from caffepy.backends.cpu import rewrites
+from caffepy.backends.cpu.kernels import boxes
+from caffepy.backends.cpu.kernels.channelwise import WEIGHTED
+from caffepy.backends.cpu.lowering import channelwise, product, strided, winograd
+from caffepy.backends.cpu.lowering.context import Lowering, Output
+from caffepy.backends.cpu.tensors import Tensor, natural
+from caffepy.graph import ops
+from caffepy.graph.core import Array, Value
+from caffepy.graph.passes.fusion import WithEpilogue
+
+
+def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value], output: Output) -> None:
+    x, weights, window = lowering.tensor(inputs[0]), inputs[1], op.window
+    if op.groups == x.shape[1] == weights.shape[0] > 1:
+        channelwise.slide(lowering, WEIGHTED, window, x, weights, output)
+    elif max(*window.kernel, *window.stride) == 1 and not any(window.pad):
+        product.pointwise(lowering, x, weights, op.groups, output)
+    elif scheme := winograd.choose_scheme(op, weights.shape, output.tensor.shape, lowering.program.lanes):
+        winograd.convolve(lowering, scheme, op, x, weights, output)
+    else:
+        product.direct(lowering, op, x, weights, output)
+
+
+def _pool(lowering: Lowering, op: ops.Pool, inputs: Sequence[Value], output: Output) -> None:
+    channelwise.slide(lowering, op.kind, op.window_on(inputs[0].shape), lowering.tensor(inputs[0]), None, output)
+
+
+def _response_norm(lowering: Lowering, op: ops.ResponseNorm, inputs: Sequence[Value], output: Output) -> None:
+    channelwise.response_norm(lowering, op, lowering.tensor(inputs[0]), output)
+
+
+def _row_product(lowering: Lowering, op: rewrites.RowProduct, inputs: Sequence[Value], output: Output) -> None:
+    product.pointwise(lowering, lowering.tensor(inputs[0]), inputs[1], 1, output)
+
+
+_WITH_EPILOGUE: dict[type, Callable[[Lowering, Any, Sequence[Value], Output], None]] = {
+    ops.Convolution: _convolution,
+    ops.Pool: _pool,
+    ops.ResponseNorm: _response_norm,
+    rewrites.RowProduct: _row_product,
+}
+
+
+def takes_epilogue(value: Value) -> bool:
+    return type(value.op) in _WITH_EPILOGUE
+
+
+def _with_epilogue(lowering: Lowering, op: WithEpilogue, value: Value) -> Tensor:
+    output = lowering.output(value, op.formula, value.inputs[op.arity :])
+    _WITH_EPILOGUE[type(op.core)](lowering, op.core, value.inputs[: op.arity], output)
+    return output.tensor
+
+
+def _elementwise(lowering: Lowering, op: ops.Elementwise, value: Value) -> Tensor:
+    operands = [lowering.tensor(source) for source in value.inputs]
+    orders = [x.order for x in operands if x.shape == value.shape and 0 not in x.strides]
+    out = lowering.place(value, max(orders, default=natural(value.rank)))  # The natural order sorts first.
+    lowering.allow_in_place(out, operands)
+    strided.elementwise(lowering.program, op.formula, operands, out)
+    return out
+
+
+def _reshape(lowering: Lowering, op: ops.Reshape, value: Value) -> Tensor:
+    (source,) = value.inputs
+    view = lowering.tensor(source).reshaped(value.shape)
+    return view or Tensor.dense(lowering.dense(source).buffer, value.shape)
+
+
+def _slice(lowering: Lowering, op: ops.Slice, value: Value) -> Tensor:
+    x = lowering.tensor(value.inputs[0])
+    view = x.sliced(op.ranges(x.shape))
+    # Window kernels take a negative offset for padding.
+    return view if min(view.strides, default=0) >= 0 else strided.copied(lowering.program, view, x.order)
+
+
+def _concat(lowering: Lowering, op: ops.Concat, value: Value) -> Tensor:
+    parts = [lowering.tensor(source) for source in value.inputs]
+    out, start = lowering.place(value, max(parts, key=lambda part: part.size).order), 0
+    for part in parts:
+        slot = out.sliced([range(start, start + part.shape[op.axis])], op.axis)
+        start += part.shape[op.axis]
+        if part != slot:
+            strided.copy(lowering.program, part, slot)
+    return out
+
+
+def _paste(lowering: Lowering, op: ops.Paste, value: Value) -> Tensor:
+    x = lowering.tensor(value.inputs[0])
+    out = lowering.place(value, x.order)
+    strided.paste(lowering.program, x, out, op.part.ranges(value.shape))
+    return out
+
+
+def _suppress(lowering: Lowering, op: ops.Suppress, value: Value) -> Tensor:
+    program, (images, classes, top_k), count = lowering.program, value.shape, value.inputs[1].shape[2]
+    out = program.temporary(value.shape)
+    call = boxes.suppress(
+        boxes=lowering.dense(value.inputs[0]), scores=lowering.dense(value.inputs[1]), out=out, count=count,
+        top_k=top_k, classes=classes, box_sets=value.inputs[0].shape[1],
+        limits=Tensor.of(np.array([op.least_score, op.most_overlap, op.decay], np.float32)),
+        heap=program.scratch(2 * count), kept=program.scratch(4 * top_k, 2 * count),
+    )  # fmt: skip
+    program.run_items(call, images * classes, 4 * count + 20 * top_k * math.log2(count))
+    return out
+
+
+def _on_host(lowering: Lowering, value: Value) -> Tensor:
+    op, out = value.op, lowering.place(value, natural(value.rank))
+
+    def step(result: Array, *arrays: Array) -> None:
+        with np.errstate(all="ignore"):
+            result[...] = op.compute(np, *arrays)
+
+    lowering.program.on_host(step, [out, *map(lowering.tensor, value.inputs)])
+    return out
+
+
+_RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
+    WithEpilogue: _with_epilogue,
+    ops.Broadcast: lambda lowering, op, value: lowering.tensor(value.inputs[0]).broadcast(value.shape),
+    ops.Concat: _concat,
+    ops.Elementwise: _elementwise,
+    ops.Paste: _paste,
+    ops.Reduce: lambda lowering, op, value: strided.reduce(lowering.program, op.kind, lowering.tensor(value.inputs[0]), op.axes),
+    ops.Reshape: _reshape,
+    ops.Slice: _slice,
+    ops.Suppress: _suppress,
+    ops.Transpose: lambda lowering, op, value: lowering.tensor(value.inputs[0]).permuted(op.order),
+    rewrites.Ordered: lambda lowering, op, value: strided.dense(lowering.program, lowering.tensor(value.inputs[0]), op.order),
+}
+
+
+def lower(lowering: Lowering, value: Value) -> Tensor:
+    op = WithEpilogue(value.op, len(value.inputs), strided.COPY) if takes_epilogue(value) else value.op
+    if 0 in value.shape:
+        return lowering.program.temporary(value.shape)
+    if type(op) not in _RULES or any(0 in source.shape for source in value.inputs):
+        return _on_host(lowering, value)
+    return _RULES[type(op)](lowering, op, value)

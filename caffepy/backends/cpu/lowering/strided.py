@@ -1,0 +1,133 @@
+"""Launches of the kernels that take any layout."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from caffepy.backends.cpu.kernels import strided as kernels
+from caffepy.backends.cpu.program import Program
+from caffepy.backends.cpu.tensors import Tensor
+from caffepy.graph import expr
+from caffepy.graph.core import Shape
+from caffepy.graph.expr import Expr
+
+COPY = expr.operand(0)
+_BLOCK = 4096
+_LONGEST_SUM = 512  # Longer sums go in stages, which is both parallel and accurate.
+
+_Axis = tuple[int, Shape]
+"""A size, and each tensor's stride along it."""
+
+
+@lru_cache(maxsize=1024)
+def lift_literals(formula: Expr, operands: int) -> tuple[Expr, tuple[Tensor, ...]]:
+    """Make further operands of the formula's numbers, so that one kernel serves whatever they are."""
+    numbers = [part for part in (*formula.parts, formula) if part.kind == "literal" and part.number != 0]
+    slots = {part: expr.operand(operands + at) for at, part in enumerate(numbers)}
+    with np.errstate(over="ignore"):
+        scalars = tuple(Tensor.of(np.array(part.number, np.float32)) for part in numbers)
+    return formula.fold(lambda part, args: slots.get(part) or expr.rebuild(part, args)), scalars
+
+
+def _merged_axes(tensors: Sequence[Tensor]) -> list[_Axis]:
+    """From the innermost in the first tensor outwards, joining those that all tensors step through evenly."""
+    axes = zip(tensors[0].shape, zip(*[tensor.strides for tensor in tensors], strict=True), strict=True)
+    merged: list[_Axis] = []
+    for size, strides in sorted([axis for axis in axes if axis[0] != 1], key=lambda axis: abs(axis[1][0])):
+        if merged and strides == tuple([stride * merged[-1][0] for stride in merged[-1][1]]):
+            merged[-1] = (merged[-1][0] * size, merged[-1][1])
+        else:
+            merged.append((size, strides))
+    return merged
+
+
+def _blocks(tensors: Sequence[Tensor], axes: list[_Axis], widest: int) -> tuple[list[object], int, int, int]:
+    """The arguments of a block kernel, its number of outer axes, its items, and the rows times columns of one."""
+    axes = axes + [(1, (0,) * len(tensors))] * (4 - len(axes))
+    (columns, _), (rows, _), *outer = axes
+    width = min(columns, widest)
+    height = min(rows, _BLOCK // max(width, 16) // 16 * 16 or max(1, _BLOCK // width))
+    arguments: list[object] = [columns, width, rows, height, *[size for size, _ in outer]]
+    for at, tensor in enumerate(tensors):
+        arguments += [tensor, *[strides[at] for _, strides in axes]]
+    items = -(-columns // width) * -(-rows // height) * math.prod([size for size, _ in outer])
+    return arguments, len(outer), items, height * max(width, 16)
+
+
+def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out: Tensor) -> None:
+    formula, scalars = lift_literals(formula, len(operands))
+    tensors = [out, *[operand.broadcast(out.shape) for operand in (*operands, *scalars)]]
+    axes = _merged_axes(tensors)
+    inner = axes[0][1] if axes else (0,)
+    for at, stride in enumerate(inner[1:] if inner[0] == 1 else (), 1):
+        adjacent = [axis for axis in axes if axis[1][at] == 1]
+        if stride not in (0, 1) and adjacent:
+            if formula is COPY:
+                axes.remove(adjacent[0])
+                arguments, outer, items, area = _blocks(tensors, [axes[0], adjacent[0], *axes[1:]], 64)
+                program.run_items(kernels.transpose(*arguments, outer=outer), items, 60 + area * 4 / program.lanes)
+                return
+            tensors[at] = copied(program, operands[at - 1], out.order).broadcast(out.shape)
+    axes = _merged_axes(tensors) if any(stride not in (0, 1) for stride in inner) else axes
+    if not axes or axes[0][1][0] != 1 or any(stride not in (0, 1) for stride in axes[0][1]):
+        axes.insert(0, (1, (0,) * len(tensors)))  # Nothing is adjacent, so a vector holds one element.
+    arguments, outer, items, area = _blocks(tensors, axes, _BLOCK)
+    call = kernels.elementwise(*arguments, formula=formula, varying=tuple(map(bool, axes[0][1][1:])), outer=outer)
+    work = 3 + sum(12 if part.kind in expr.TRANSCENDENTAL else 0.5 for part in (*formula.parts, formula))
+    program.run_items(call, items, 60 + area * work / program.lanes)
+
+
+def copy(program: Program, x: Tensor, out: Tensor) -> None:
+    if out.size:
+        elementwise(program, COPY, [x], out)
+
+
+def copied(program: Program, x: Tensor, order: Shape) -> Tensor:
+    """A dense copy. The order may have more axes than x, which then gains axes of size 1."""
+    out = program.temporary((1,) * (len(order) - len(x.shape)) + x.shape, order)
+    copy(program, x, out)
+    return out
+
+
+def dense(program: Program, x: Tensor, order: Shape) -> Tensor:
+    return x if x.is_dense(order) else copied(program, x, order)
+
+
+def paste(program: Program, x: Tensor, out: Tensor, ranges: Sequence[range]) -> None:
+    """Zeros around x."""
+    elementwise(program, expr.ZERO, [], out)
+    copy(program, x, out.sliced(ranges))
+
+
+def reduce(program: Program, kind: str, x: Tensor, axes: Sequence[int]) -> Tensor:
+    order = x.order
+    x = dense(program, x, order)
+    shape = list(x.shape)
+    while left := [at for at, axis in enumerate(order) if axis in axes and shape[axis] > 1]:
+        stop = left[0]
+        while stop < len(order) and (order[stop] in axes or shape[order[stop]] == 1):
+            stop += 1
+        parts = order[: left[0]], order[left[0] : stop], order[stop:]
+        outer, length, inner = (math.prod([shape[axis] for axis in part]) for part in parts)
+        for axis in parts[1]:
+            shape[axis] = 1
+        x = Tensor.dense(_reduce_middle(program, kind, x, outer, length, inner).buffer, tuple(shape), order)
+    return x
+
+
+def _reduce_middle(program: Program, kind: str, x: Tensor, outer: int, length: int, inner: int) -> Tensor:
+    while length > 1:
+        chunk = min(length, _LONGEST_SUM * (1 if inner > 1 else 8))
+        chunks = -(-length // chunk)
+        out = program.temporary((outer, chunks, inner))
+        if inner == 1:
+            call = kernels.reduce_columns(x=x, out=out, columns=length, chunk=chunk, kind=kind)
+            program.run_items(call, outer * chunks, 40 + 3 * chunk / program.lanes)
+        else:
+            span = min(inner, max(64, _BLOCK // chunk // 16 * 16))
+            call = kernels.reduce_rows(x=x, out=out, rows=length, chunk=chunk, columns=inner, span=span, kind=kind)
+            program.run_items(call, outer * chunks * -(-inner // span), 40 + 3 * chunk * -(-span // program.lanes))
+        x, length = out, chunks
+    return x

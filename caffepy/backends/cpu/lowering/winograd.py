@@ -1,0 +1,132 @@
+"""When a convolution goes through Winograd's transforms, and the launches for that."""
+
+import math
+from functools import partial
+
+from caffepy.backends.cpu.kernels import winograd as kernels
+from caffepy.backends.cpu.kernels.product import MATRIX
+from caffepy.backends.cpu.kernels.winograd import Scheme
+from caffepy.backends.cpu.lowering import windows
+from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
+from caffepy.backends.cpu.lowering.panels import Panels, choose_tile, panel_vectors
+from caffepy.backends.cpu.lowering.product import multiply_call
+from caffepy.backends.cpu.memory import LINE, round_up
+from caffepy.backends.cpu.program import Part, Program
+from caffepy.backends.cpu.tensors import Tensor
+from caffepy.graph import ops
+from caffepy.graph.core import Shape, Value
+
+_SCHEMES: dict[Shape, tuple[Scheme, ...]] = {(3, 3): (Scheme(4, 3), Scheme(2, 3)), (5, 5): (Scheme(2, 5),)}
+_MOST_GROUPS = 4
+_STREAMING = 12  # Fetching a weight from memory takes as long as using it on this many pixels.
+# In floats.
+_CACHED_WEIGHTS = 2**17 + 2**15
+_BLOCK_FOOTPRINT = 2**16 + 2**15
+
+
+def _patches(scheme: Scheme, shape: Shape) -> tuple[int, int, int]:
+    return shape[0], -(-shape[2] // scheme.outputs), -(-shape[3] // scheme.outputs)
+
+
+def _transform_cost(scheme: Scheme, channels: int, lanes: int) -> float:
+    return 30 + 0.55 * scheme.inputs**3 * -(-channels // lanes)
+
+
+def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int) -> Scheme | None:
+    window = op.window
+    if window.kernel not in _SCHEMES or max(*window.stride, *window.dilation) > 1 or op.groups > _MOST_GROUPS:
+        return None
+    outputs, inputs = weights[0] // op.groups, weights[1]
+    per_use = inputs * -(-outputs // lanes) / 2
+
+    def cost(scheme: Scheme) -> float:
+        patches = math.prod(_patches(scheme, out))
+        transforms = _transform_cost(scheme, inputs, lanes) + _transform_cost(scheme, outputs, lanes)
+        return 1.1 * scheme.inputs**2 * per_use * max(patches, _STREAMING) + patches * transforms
+
+    best = min(_SCHEMES[window.kernel], key=cost)
+    return best if cost(best) < best.kernel**2 * per_use * max(math.prod(out) // out[1], _STREAMING) else None
+
+
+def _pack(scheme: Scheme, taps: Panels, program: Program, weights: Tensor, out: Tensor) -> None:
+    """To (groups, planes, panels, inputs, width)."""
+    packed = program.temporary((taps.groups, taps.size // taps.groups))
+    taps.pack(program, weights, packed)
+    tap_size = weights.shape[1] * taps.width
+    for group in range(taps.groups):
+        call = kernels.winograd_weights(
+            taps=packed.sliced([range(group, group + 1)]), tap_size=tap_size,
+            planes=out._replace(offset=group * out.size // taps.groups), plane=taps.count * tap_size, scheme=scheme,
+        )  # fmt: skip
+        program.run_items(call, taps.count, tap_size * 8)
+
+
+def convolve(lowering: Lowering, scheme: Scheme, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
+    lanes, inputs = lowering.program.lanes, weights.shape[1]
+    taps = Panels.of(weights, op.groups, panel_vectors(lowering.program.target, weights.shape[0] // op.groups) * lanes)
+    planes = Panels(scheme.inputs**2, taps.outputs, inputs, taps.width)
+    packed = lowering.packed(weights, (scheme, taps), planes.size * op.groups, partial(_pack, scheme, taps))
+    x = lowering.with_adjacent_channels(x)
+    for group in range(op.groups):
+        _convolve_group(
+            lowering.program,
+            scheme,
+            op.window._replace(kernel=(scheme.inputs,) * 2, stride=(scheme.outputs,) * 2),
+            x.sliced([range(group * inputs, (group + 1) * inputs)], 1),
+            planes._replace(outputs=taps.count * taps.width),
+            packed._replace(offset=group * planes.size),
+            output.channels(range(group * taps.outputs, (group + 1) * taps.outputs)),
+        )
+
+
+def _block_size(program: Program, panels: Panels, patches: int, per_patch: int) -> int | None:
+    """How many patches a thread takes through all three stages at once; None if threads divide the planes instead."""
+    threads = program.machine.threads
+    if panels.size <= _CACHED_WEIGHTS:
+        wanted = max(_BLOCK_FOOTPRINT // per_patch, 12)
+    elif patches <= 32 * threads:
+        return None
+    else:
+        wanted = 102
+    return -(-patches // round_up(-(-patches // wanted), threads))
+
+
+def _convolve_group(
+    program: Program, scheme: Scheme, window: ops.Window, x: Tensor, panels: Panels, weights: Tensor, output: Output
+) -> None:
+    lanes, (_, outputs, height, width), inputs = program.lanes, output.tensor.shape, x.shape[1]
+    grid = _patches(scheme, output.tensor.shape)
+    patches, in_stride, vectors = math.prod(grid), round_up(inputs, lanes), panels.width // lanes
+    private = _block_size(program, panels, patches, panels.groups * (in_stride + panels.outputs))
+    tile = choose_tile(program.target, vectors, private or patches)
+    block = round_up(private, tile.pixels) if private else patches
+    # An odd number of lines between planes spreads them over the cache's sets.
+    in_plane, out_plane = (round_up(block * stride, 2 * LINE) + LINE for stride in (in_stride, panels.outputs))
+    junk, sizes = program.scratch(panels.outputs), (panels.groups * in_plane, panels.groups * out_plane)
+    if private:
+        transformed = program.scratch(sizes[0], round_up(junk.size, LINE))
+        products = program.scratch(sizes[1], transformed.buffer.start + sizes[0])
+    else:
+        transformed, products = (program.temporary((size,)) for size in sizes)
+    first = kernels.winograd_input(
+        *windows.source(x, window, grid[1:], filled(0, inputs)), channels=inputs, planes=transformed, plane=in_plane,
+        stride=in_stride, block=block, scheme=scheme, ragged=inputs % lanes != 0,
+    )  # fmt: skip
+    second = multiply_call(
+        program, panels, weights, Output(Tensor(products.buffer, 0, (block, panels.outputs), (panels.outputs, 1))),
+        [transformed, in_stride], reads=MATRIX, tile=tile, pixels=patches, block=block, depth=inputs,
+        group_steps=(in_plane, out_plane), per_block=True,
+    )  # fmt: skip
+    third = kernels.winograd_output(
+        *output.arguments(), channels=outputs, planes=products, plane=out_plane, stride=panels.outputs, block=block,
+        height=height, width=width, junk=junk, scheme=scheme, epilogue=output.epilogue(outputs % lanes != 0),
+    )  # fmt: skip
+    blocks, columns = -(-patches // block), panels.groups * panels.count
+    parts = [Part(first, patches, block), Part(second, blocks * columns, columns), Part(third, patches, block)]
+    product_cost = max(block, _STREAMING) * vectors * inputs / 2
+    costs = [_transform_cost(scheme, inputs, lanes), product_cost, _transform_cost(scheme, outputs, lanes)]
+    if private:
+        program.launch(parts, blocks, sum(part.items * cost for part, cost in zip(parts, costs, strict=True)))
+    else:
+        for part, cost in zip(parts, costs, strict=True):
+            program.run_items(part.call, part.items, cost)

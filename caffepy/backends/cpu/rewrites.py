@@ -1,0 +1,142 @@
+"""Ops that the CPU spells in terms of others, so that a few kernels serve them all."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from caffepy.graph import expr, ops
+from caffepy.graph.core import Array, Op, Shape, Value
+
+_SHORT_AXIS = 32
+
+
+@dataclass(frozen=True)
+class Ordered(Op):
+    """The input, dense in memory with its axes in this order."""
+
+    order: Shape
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return arrays[0]
+
+
+@dataclass(frozen=True)
+class RowProduct(Op):
+    """x @ w.T, whose weights are laid out like a convolution's."""
+
+    foldable = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0][0], shapes[1][0]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return arrays[0] @ arrays[1].T
+
+
+@dataclass(frozen=True)
+class PoolDivisors(Op):
+    pool: ops.Pool
+    reads_data = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return (shapes[0][0], 1, *self.pool.shape(*shapes)[2:])
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return xp.broadcast_to(self.pool.divisors(arrays[0].shape), self.shape(arrays[0].shape))
+
+
+def _pool(op: ops.Pool, value: Value) -> Value:
+    (x,) = value.inputs
+    window = op.window_on(x.shape)
+    if window.kernel == x.shape[2:] and not any(window.pad):
+        return ops.mean(x, range(2, x.rank)) if op.kind == "average" else ops.reduce(op.kind, x, range(2, x.rank))
+    if op.kind != "average":
+        return value
+    sums = replace(op, kind="sum")(x)
+    if op.divisors(x.shape).min() == math.prod(window.kernel):
+        return ops.apply(lambda total: total / math.prod(window.kernel), sums)
+    return ops.apply(lambda total, count: total / count, sums, PoolDivisors(op)(x))
+
+
+def _across_vectors(x: Value, axis: int) -> Value:
+    """Lay a short axis out so that reducing over it combines whole vectors."""
+    if x.shape[axis] > _SHORT_AXIS or x.size < _SHORT_AXIS * x.shape[axis]:
+        return x
+    others = [other for other in range(x.rank) if other != axis]
+    others.insert(axis if math.prod(x.shape[axis + 1 :]) >= _SHORT_AXIS else 0, axis)
+    return Ordered(tuple(others))(x)
+
+
+def _top_index(op: ops.TopIndices, x: Value) -> Value:
+    x = _across_vectors(x, op.axis)
+    top, places = ops.reduce("max", x, [op.axis]), ops.positions(x, op.axis)
+    return ops.reduce("max", ops.apply(lambda x, top, at: expr.where(x.equals(top), at, 0), x, top, places), [op.axis])
+
+
+def _interleave(first: Any, second: Any) -> tuple[int, ...]:
+    return tuple(itertools.chain.from_iterable(zip(first, second, strict=True)))
+
+
+def _phase_weights(op: ops.TransposedConvolution, weights: Value) -> Value:
+    """(groups, *phases, outputs of a group, inputs of a group, *taps)"""
+    window, rank = op.window, weights.rank - 2
+    if window.extent != window.kernel:
+        spans = tuple((None, None, gap) for gap in (1, 1, *window.dilation))
+        weights = ops.Paste(ops.Slice(spans), (*weights.shape[:2], *window.extent))(weights)
+    taps = [-(-extent // stride) for extent, stride in zip(window.extent, window.stride, strict=True)]
+    spare = [-extent % stride for extent, stride in zip(window.extent, window.stride, strict=True)]
+    shape = (op.groups, weights.shape[0] // op.groups, weights.shape[1], *_interleave(taps, window.stride))
+    split = ops.reshape(ops.pad(weights, [0] * rank, spare), shape)
+    moved = ops.transpose(split, (0, *range(4, 4 + 2 * rank, 2), 2, 1, *range(3, 3 + 2 * rank, 2)))
+    return ops.take(moved, [(None, None, -1)] * rank, 3 + rank)
+
+
+def _transposed_convolution(op: ops.TransposedConvolution, value: Value) -> Value:
+    """The output pixels of one phase of the stride are a plain convolution with a part of the kernel.
+    So convolve to all phases at once, as further channels, and then interleave those.
+    """
+    x, rank, strides = value.inputs[0], value.rank - 2, op.window.stride
+    weights, phases = _phase_weights(op, value.inputs[1]), math.prod(strides)
+    taps, ones, per_group = weights.shape[-rank:], (1,) * rank, value.shape[1] // op.groups
+    # Whole steps of the padding are never computed.
+    skipped = [min(pad // stride, count - 1) for pad, stride, count in zip(op.window.pad, strides, taps, strict=True)]
+    pads = tuple(count - 1 - skip for count, skip in zip(taps, skipped, strict=True))
+    convolve = ops.Convolution(ops.Window(taps, ones, pads, ones), op.groups)
+    if op.groups == x.shape[1] == value.shape[1] > 1 and phases < 16:  # Depthwise: one phase at a time fills vectors.
+        by_phase = ops.split(ops.reshape(weights, (op.groups, phases, *taps)), 1, [1] * phases)
+        y, groups, per_group = ops.concat([convolve(x, part) for part in by_phase], 1), 1, op.groups
+    else:
+        y, groups = convolve(x, ops.reshape(weights, (value.shape[1] * phases, x.shape[1] // op.groups, *taps))), op.groups
+    if phases > 1:
+        space = y.shape[2:]
+        y = ops.reshape(y, (x.shape[0], groups, *strides, per_group, *space))
+        y = ops.transpose(y, (0, 1, 2 + rank, *_interleave(range(3 + rank, 3 + 2 * rank), range(2, 2 + rank))))
+        y = Ordered((0, *range(3, 3 + 2 * rank), 1, 2))(y)
+        y = ops.reshape(y, (*value.shape[:2], *(size * stride for size, stride in zip(space, strides, strict=True))))
+    starts = [pad - skip * stride for pad, skip, stride in zip(op.window.pad, skipped, strides, strict=True)]
+    stops = [start + size for start, size in zip(starts, value.shape[2:], strict=True)]
+    y = ops.pad(y, [0] * rank, [max(0, stop - size) for stop, size in zip(stops, y.shape[2:], strict=True)])
+    return y if y.shape == value.shape else ops.take(y, [(*span, 1) for span in zip(starts, stops, strict=True)], 2)
+
+
+def rewrite(value: Value) -> Value:
+    op = value.op
+    if 0 in value.shape or isinstance(op, ops.Elementwise | ops.Convolution):
+        return value
+    if isinstance(op, ops.Pool):
+        return _pool(op, value)
+    if isinstance(op, ops.MatMul):
+        return RowProduct()(value.inputs[0], ops.transpose(value.inputs[1]))
+    if isinstance(op, ops.TransposedConvolution):
+        return _transposed_convolution(op, value)
+    if isinstance(op, ops.TopIndices) and op.count == 1:
+        return _top_index(op, *value.inputs)
+    if isinstance(op, ops.Softmax):
+        return op.expand(_across_vectors(value.inputs[0], op.axis))
+    if isinstance(op, ops.Composite) and not (isinstance(op, ops.ResponseNorm) and op.beta and op.size < _SHORT_AXIS):
+        return op.expand(*value.inputs)
+    return value

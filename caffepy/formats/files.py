@@ -1,0 +1,58 @@
+"""Reading and writing whole files, with errors that name the file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from caffepy.errors import FileError, FormatError
+
+PathLike = str | os.PathLike[str]
+
+
+def read(path: PathLike) -> memoryview:
+    """The file's bytes. It refuses what failed downloads leave in a model's place."""
+    try:
+        with open(path, "rb") as file:
+            # NumPy asks for huge pages, which makes large files several times as quick to read.
+            content = np.fromfile(file, np.uint8).data if file.seekable() else memoryview(file.read())
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from None
+    start = bytes(content[:64]).lstrip().lower()
+    if not content.nbytes:
+        raise FormatError(f"{path} is empty")
+    if start.startswith(b"version https://git-lfs"):
+        raise FormatError(f"{path} is a Git LFS pointer, not the file itself", help="fetch it with `git lfs pull`")
+    if start.startswith((b"<!doctype html", b"<html")):
+        raise FormatError(f"{path} is a web page, not the file itself", help="download the raw file")
+    return content
+
+
+def read_text(path: PathLike) -> str:
+    return str(read(path), "utf-8-sig", "replace")
+
+
+@contextmanager
+def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete and on disk."""
+    target = Path(os.path.realpath(path))
+    partial = target.parent / f".{target.name[:200]}.{os.urandom(6).hex()}.partial"
+    try:
+        if target.exists() and not target.is_file():
+            raise FileError(f"cannot write {path}: it is not a regular file")
+        with open(partial, "x+b") as file:
+            try:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from None

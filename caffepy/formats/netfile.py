@@ -1,0 +1,101 @@
+"""A net's prototxt, in the current format, with the place of each layer in the user's file."""
+
+import os
+from typing import NamedTuple
+
+from caffepy.errors import Error, FieldError, FormatError, NetError, Place
+from caffepy.formats import files, upgrade
+from caffepy.formats.prototxt import Prototxt
+from caffepy.schema import messages as pb
+
+
+class Origin(NamedTuple):
+    """Where a layer was written."""
+
+    source: Prototxt
+    block: range
+
+    def place(self, field: str = "", value: str | None = None) -> Place:
+        return self.source.locate(self.block, field, value)
+
+    def blame(self, name: str, error: Error) -> Error:
+        """Add to an error from inside a layer which layer that was."""
+        if error.place is None:
+            error.message = f'layer "{name}": {error.message}'
+            error.place = self.place(error.field, error.value) if isinstance(error, FieldError) else self.place()
+        return error
+
+
+class NetFile(NamedTuple):
+    path: str
+    net: pb.NetParameter
+    origins: list[Origin]
+    """One for each of `net.layer`."""
+
+
+def read_net(path: files.PathLike) -> NetFile:
+    return parse_net(files.read_text(path), os.fspath(path))
+
+
+def parse_net(text: str, path: str) -> NetFile:
+    if "\0" in text[:4096]:
+        raise FormatError(
+            f"{path} is a binary file, not a prototxt",
+            help="the net comes first and the weights second; a prototxt has to be saved as UTF-8",
+        )
+    net = pb.NetParameter()
+    try:
+        source = Prototxt(text, path, net)
+    except FormatError:
+        if _is_solver(text):
+            raise FormatError(f"{path} is a solver, not a net", help="give the file that its `net` names") from None
+        raise
+    origins = [Origin(source, block) for block in source.blocks.get("layer", [])]
+    if net.layers:
+        if origins:
+            raise NetError(
+                "the net mixes the old `layers` with the new `layer`",
+                place=origins[0].place("layer"),
+                help="write all layers in one format",
+            )
+        origins = _upgrade_layers(net, source)
+    if net.input:
+        blocks = [block for name in source.blocks if name.startswith("input") for block in source.blocks[name]]
+        origins.insert(0, Origin(source, range(min(b.start for b in blocks), max(b.stop for b in blocks))))
+        try:
+            net.layer.insert(0, upgrade.input_layer(net))
+        except FieldError as error:
+            error.place = origins[0].place(error.field)
+            raise
+    for name in ("layers", "input", "input_dim", "input_shape"):
+        net.ClearField(name)
+    for layer in net.layer:
+        upgrade.freeze_statistics(layer)
+    if not net.layer:
+        raise NetError(f"{path} defines no layers")
+    return NetFile(path, net, origins)
+
+
+def _is_solver(text: str) -> bool:
+    try:
+        Prototxt(text, "", pb.SolverParameter())
+    except FormatError:
+        return False
+    return True
+
+
+def _upgrade_layers(net: pb.NetParameter, source: Prototxt) -> list[Origin]:
+    origins = []
+    padded: dict[str, pb.V1LayerParameter] = {}
+    for old, block in zip(net.layers, source.blocks["layers"], strict=True):
+        origin = Origin(source, block)
+        if old.layer.type == "padding" and len(old.bottom) == len(old.top) == 1:
+            padded[old.top[0]] = old
+            continue
+        try:
+            upgrade.absorb_padding(old, padded)
+            net.layer.append(upgrade.from_v1(upgrade.from_v0(old) if old.HasField("layer") else old))
+        except FieldError as error:
+            raise origin.blame(old.name or old.layer.name, error) from None
+        origins.append(origin)
+    return origins

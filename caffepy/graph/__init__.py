@@ -1,0 +1,1 @@
+"""Ops, their gradients, and the passes that every back end shares."""

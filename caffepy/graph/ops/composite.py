@@ -1,0 +1,83 @@
+"""Ops defined by other ops. They stay whole so that a back end can do better than their expansion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from caffepy.errors import ShapeError
+from caffepy.graph import expr
+from caffepy.graph.core import Array, Op, Shape, Value, evaluate
+from caffepy.graph.gradients import backpropagate
+from caffepy.graph.ops.arithmetic import Reshape, apply, multiply, reduce, reshape
+from caffepy.graph.ops.leaves import Input
+from caffepy.graph.ops.linear import Window
+from caffepy.graph.ops.movement import take
+from caffepy.graph.ops.pooling import Pool
+
+
+class Composite(Op):
+    def expand(self, *inputs: Value) -> Value:
+        raise NotImplementedError
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        given = {Input(at, array.shape)(): array for at, array in enumerate(arrays)}
+        return evaluate([self.expand(*given)], given, xp, arrays[0].dtype)[0]
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        return backpropagate([(self.expand(*output.inputs), upstream)], output.inputs[:1])
+
+
+@dataclass(frozen=True)
+class Softmax(Composite):
+    axis: int
+
+    def expand(self, *inputs: Value) -> Value:
+        (x,) = inputs
+        powers = apply(lambda x, top: expr.exp(x - top), x, reduce("max", x, [self.axis]))
+        return apply(lambda power, total: power / total, powers, reduce("sum", powers, [self.axis]))
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        expected = reduce("sum", multiply(upstream, output), [self.axis])
+        return (apply(lambda y, g, expected: y * (g - expected), output, upstream, expected),)
+
+
+@dataclass(frozen=True)
+class ResponseNorm(Composite):
+    """x / (bias + alpha * m) ** beta, where m is the mean square of the `size` channels around x."""
+
+    size: int
+    alpha: float
+    beta: float
+    bias: float
+
+    def formula(self, x: expr.Expr, mean_square: expr.Expr) -> expr.Expr:
+        return x * (self.bias + self.alpha * mean_square) ** -self.beta
+
+    def expand(self, *inputs: Value) -> Value:
+        (x,) = inputs
+        squares = Reshape(1, x.rank, (1, x.shape[1], -1))(apply(lambda x: x * x, x))
+        across = Window((self.size, 1), (1, 1), (self.size // 2, 0), (1, 1))
+        return apply(self.formula, x, reshape(Pool("average", across)(squares), x.shape))
+
+
+@dataclass(frozen=True)
+class Crop(Composite):
+    """Cut the last axes of the first input, from `offsets`, to the sizes that they have in the second."""
+
+    offsets: Shape
+
+    def shape(self, *shapes: Shape) -> Shape:
+        x, like = shapes
+        first = len(x) - len(self.offsets)
+        for axis, offset in enumerate(self.offsets, first):
+            if offset + like[axis] > x[axis]:
+                raise ShapeError(f"cannot take {like[axis]} from offset {offset} on axis {axis} of {x}")
+        return x[:first] + like[first:]
+
+    def expand(self, *inputs: Value) -> Value:
+        x, like = inputs
+        first = x.rank - len(self.offsets)
+        return take(x, [(at, at + size, 1) for at, size in zip(self.offsets, like.shape[first:], strict=True)], first)

@@ -1,0 +1,130 @@
+"""Ops that move elements as their data says. Indices are whole numbers held as floats, as in Caffe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from caffepy.errors import InputError
+from caffepy.graph.core import Array, Op, Shape, Value
+
+
+def _resized(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def _along(xp: Any, indices: Array, axis: int, shape: Shape) -> tuple[Array, ...]:
+    grids = xp.indices(_resized(shape, axis, 1), sparse=True)
+    return (*grids[:axis], indices.astype(xp.intp), *grids[axis + 1 :])
+
+
+@dataclass(frozen=True)
+class CheckedIndex(Op):
+    """Truncate to whole numbers, and refuse those outside [0, limit) other than `exempt`."""
+
+    limit: int
+    subject: str
+    exempt: int | None = None
+    foldable = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        whole = xp.trunc(arrays[0])
+        good = (whole >= 0) & (whole < self.limit)
+        if self.exempt is not None:
+            good |= whole == self.exempt
+        if not good.all():
+            at = int(good.argmin())
+            found = float(arrays[0].reshape(-1)[at])
+            raise InputError(f"{self.subject} {found:g}, at position {at}, is outside 0 to {self.limit - 1}")
+        return whole
+
+
+@dataclass(frozen=True)
+class Gather(Op):
+    """NumPy's take_along_axis. The indices have the rank of the data and broadcast over its other axes."""
+
+    axis: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return _resized(shapes[0], self.axis, shapes[1][self.axis])
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        x, indices = arrays
+        if indices.size == indices.shape[self.axis]:
+            return x.take(indices.reshape(-1).astype(xp.intp), self.axis)
+        return x[_along(xp, indices, self.axis, x.shape)]
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        x, indices = output.inputs
+        return (ScatterAdd(self.axis, x.shape[self.axis])(upstream, indices),)
+
+
+@dataclass(frozen=True)
+class ScatterAdd(Op):
+    """The reverse of Gather, into an axis of `size`."""
+
+    axis: int
+    size: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return _resized(shapes[0], self.axis, self.size)
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        x, indices = arrays
+        result = xp.zeros(self.shape(x.shape), x.dtype)
+        xp.add.at(result, _along(xp, indices, self.axis, x.shape), x)
+        return result
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        return (Gather(self.axis)(upstream, output.inputs[1]),)
+
+
+@dataclass(frozen=True)
+class TopIndices(Op):
+    """Where the `count` largest values along an axis are, largest first. Of equals, the last comes first."""
+
+    axis: int
+    count: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return _resized(shapes[0], self.axis, self.count)
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        ascending = xp.argsort(arrays[0], self.axis, kind="stable")
+        return ascending.take(-1 - xp.arange(self.count), self.axis)
+
+
+@dataclass(frozen=True)
+class KeepRows(Op):
+    """The rows of the first input for which the second is not zero. Its declared shape keeps them all."""
+
+    dynamic = True
+    foldable = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return arrays[0][arrays[1].reshape(-1) != 0]
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        return (RestoreRows()(upstream, output.inputs[1]),)
+
+
+@dataclass(frozen=True)
+class RestoreRows(Op):
+    """The reverse of KeepRows, with zeros for the rows that it dropped."""
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return (shapes[1][0], *shapes[0][1:])
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        rows, selector = arrays
+        kept = selector.reshape(-1) != 0
+        if int(kept.sum()) != len(rows):
+            raise InputError("a Filter layer's selector was changed between the forward and the backward pass")
+        result = xp.zeros(self.shape(rows.shape, selector.shape), rows.dtype)
+        result[kept] = rows
+        return result

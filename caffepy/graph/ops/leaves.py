@@ -1,0 +1,90 @@
+"""Where values come from."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from caffepy.graph.core import Array, Op, Shape, Value
+
+
+@dataclass(frozen=True)
+class Input(Op):
+    """An array that is given at each run. `key` tells the caller which."""
+
+    key: Hashable
+    sizes: Shape
+    foldable = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return self.sizes
+
+
+class Source(Protocol):
+    version: int
+
+    def view(self, shape: Shape) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Stored(Op):
+    """Weights: back ends may keep what they derive from them until the source's version changes."""
+
+    source: Source
+    sizes: Shape
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return self.sizes
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return self.source.view(self.sizes)
+
+
+@dataclass(frozen=True)
+class ZerosLike(Op):
+    """Also how an op refers to another value's shape without needing its data."""
+
+    reads_data = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return arrays[0]
+
+
+@dataclass(frozen=True)
+class Positions(Op):
+    """0, 1, 2, ... along one axis of the input, shaped to broadcast against it."""
+
+    axis: int
+    reads_data = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return tuple(size if axis == self.axis else 1 for axis, size in enumerate(shapes[0]))
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return xp.arange(arrays[0].shape[self.axis]).reshape(self.shape(arrays[0].shape))
+
+
+@dataclass(frozen=True)
+class Uniform(Op):
+    """Random numbers in [0, 1), shaped like the second input. The first, a few whole numbers, decides them."""
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[1]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        seed, like = arrays
+        return xp.random.default_rng([int(part) for part in seed]).random(like.shape, dtype=xp.float32)
+
+
+def zeros_like(x: Value) -> Value:
+    return ZerosLike()(x)
+
+
+def positions(x: Value, axis: int) -> Value:
+    return Positions(axis)(x)
+
+
+def uniform(seed: Value, like: Value) -> Value:
+    return Uniform()(seed, zeros_like(like))

@@ -1,0 +1,37 @@
+"""Drop what only matters to gradients, apply the back end's rewrites, and compute equal values once."""
+
+from collections.abc import Callable, Sequence
+
+from caffepy.graph import ops
+from caffepy.graph.core import Op, Value
+
+Rewrite = Callable[[Value], Value]
+"""Gives an equivalent of a value, built on the same inputs, or the value itself."""
+
+
+def simplify(outputs: Sequence[Value], rewrite: Rewrite) -> list[Value]:
+    done: dict[Value, Value] = {}
+    by_definition: dict[tuple[Op, tuple[Value, ...]], Value] = {}
+    rewritten: dict[Value, Value] = {}
+    stack = list(outputs)
+    while stack:
+        value = stack[-1]
+        if value in done or value.constant:
+            done.setdefault(stack.pop(), value)
+            continue
+        if isinstance(value.op, ops.WithSlopes):
+            rewritten[value] = value.inputs[0]
+        needed = (rewritten[value],) if value in rewritten else value.inputs
+        if missing := [source for source in needed if source not in done]:
+            stack += missing
+        elif value in rewritten:
+            done[value] = done[rewritten[value]]
+        else:
+            rebuilt = value.with_inputs([done[source] for source in value.inputs])
+            rebuilt = by_definition.setdefault((rebuilt.op, rebuilt.inputs), rebuilt)
+            better = done.get(rebuilt) or rewrite(rebuilt)
+            if better is rebuilt:
+                done[value] = done[rebuilt] = rebuilt
+            else:
+                rewritten[value] = better
+    return [done[value] for value in outputs]

@@ -1,0 +1,21 @@
+"""Caffe's layers, by family. Each says what it computes, once, in ops; its quirks live with it."""
+
+from caffepy.layers import (  # noqa: F401 (importing a family registers its layers)
+    activations,
+    arithmetic,
+    convolution,
+    losses,
+    normalisation,
+    pooling,
+    recurrent,
+    selection,
+    shapes,
+    sources,
+    ssd,
+)
+from caffepy.layers.context import LayerContext
+from caffepy.layers.registry import LayerType, layer_type_list, register
+
+register_layer = register
+
+__all__ = ["LayerContext", "LayerType", "layer_type_list", "register_layer"]

@@ -1,0 +1,136 @@
+"""One layer of one net: its definition, its parameters and its state."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from caffepy import settings
+from caffepy.blob import Parameter, Shape, Storage, Weights, shape_fault
+from caffepy.errors import FieldError, ShapeError
+from caffepy.graph import ops
+from caffepy.graph.core import Array, Value
+from caffepy.layers import fillers, registry, unsupported
+from caffepy.schema import messages as pb
+
+
+class Carried(NamedTuple):
+    """What a pass reads, which stays for the backward pass, and what it leaves for the next."""
+
+    before: Storage
+    after: Storage
+
+
+class LayerGraph(NamedTuple):
+    tops: Sequence[Value]
+    parameters: list[Value]
+    updates: dict[Storage, Value]
+    """New values for parameters and carried state, which the forward pass stores."""
+    preparations: list[Callable[[], None]]
+    """To be called before each forward pass."""
+
+
+class LayerContext:
+    """A layer's function gets this first. It is called again for every new input shape."""
+
+    def __init__(
+        self, spec: pb.LayerParameter, phase: int, on_new_parameter: Callable[["LayerContext", Parameter], None]
+    ) -> None:
+        self.spec = spec
+        self.kind = registry.lookup(spec.type)
+        self.training = (spec.phase if spec.HasField("phase") else phase) == pb.TRAIN
+        self.top_count = max(len(spec.top), self.kind.loss)
+        self.blobs: list[Parameter] = []
+        self.statistics: set[int] = set()
+        """The positions of the blobs that get no gradient."""
+        self._on_new_parameter = on_new_parameter
+        self._carried: dict[str, Carried] = {}
+        self._table: Value | None = None
+        self._next_seed: int | None = None
+        self._graph = LayerGraph((), [], {}, [])
+        registry.check_count("bottom", len(spec.bottom), self.kind.bottoms)
+        registry.check_count("top", self.top_count, self.kind.tops)
+        unsupported.check_fields(spec)
+
+    @property
+    def type(self) -> str:
+        return self.kind.name
+
+    def trace(self, bottoms: Sequence[Value]) -> LayerGraph:
+        graph = self._graph = LayerGraph((), [], {}, [])
+        result = self.kind.function(self, *bottoms)
+        tops = (result,) if isinstance(result, Value) else result
+        registry.check_count("top", self.top_count, len(tops))
+        for top in tops:
+            if fault := shape_fault(top.shape):
+                raise ShapeError(f"its output of shape {top.shape} {fault}")
+        return LayerGraph(tops, *graph[1:])
+
+    def param(self, shape: Shape, filler: pb.FillerParameter | float = 0, *, learned: bool = True) -> Value:
+        """The layer's next blob. It is made the first time, and has to keep its shape."""
+        position = len(self._graph.parameters)
+        if position == len(self.blobs):
+            if fault := shape_fault(shape):
+                raise ShapeError(f"its weights of shape {shape} {fault.replace('has', 'have')}")
+            parameter = Parameter(shape, Weights(fillers.filler(filler, shape)))
+            self._on_new_parameter(self, parameter)
+            self.blobs.append(parameter)
+            self.statistics.update([] if learned else [position])
+        if self.blobs[position].shape != shape:
+            raise ShapeError(
+                f"this input needs weights of shape {shape}, but the layer's are {self.blobs[position].shape}",
+                help="the net takes only inputs of the size that it was built for",
+            )
+        self._graph.parameters.append(ops.Stored(self.blobs[position].storage, shape)())
+        return self._graph.parameters[-1]
+
+    def table(self, read: Callable[[], Array]) -> Value:
+        """A fixed array that is not one of the layer's blobs. It is read once."""
+        if self._table is None:
+            values = read()
+            self._table = ops.Stored(Weights(lambda out: np.copyto(out, values.ravel())), values.shape)()
+        return self._table
+
+    def update(self, position: int, value: Value) -> None:
+        """Have the forward pass store a new value in one of the blobs."""
+        self._graph.updates[self.blobs[position].storage] = value
+
+    def recall(self, name: str, shape: Shape) -> Value:
+        """What the last forward pass was told to `remember`; at first, zeros."""
+        before, after = self._carried.setdefault(name, Carried(Storage(), Storage()))
+        self._graph.preparations.append(lambda: np.copyto(before.view(shape), after.view(shape)))
+        return ops.Input(before, shape)()
+
+    def remember(self, name: str, value: Value) -> None:
+        self._graph.updates[self._carried[name].after] = value
+
+    def random(self, like: Value) -> Value:
+        """Uniform in [0, 1), and new at each forward pass. The backward pass gets the same numbers."""
+        seed = self._carried.setdefault("seed", Carried(Storage(), Storage())).before
+        if self._next_seed is None:
+            self._next_seed = settings.next_seed()
+
+        def draw() -> None:
+            self._next_seed = number = (self._next_seed or 0) + 1
+            seed.view((4,))[...] = [number >> shift & 0xFFFF for shift in range(0, 64, 16)]
+
+        self._graph.preparations.append(draw)
+        return ops.uniform(ops.Input(seed, (4,))(), like)
+
+
+def canonical_axis(axis: int, x: Value, field: str = "axis") -> int:
+    if not -x.rank <= axis < x.rank:
+        raise FieldError(field, f"{axis} is out of range for a bottom of shape {x.shape}")
+    return axis % x.rank
+
+
+def require_rank(x: Value, least: int, most: int | None = None) -> None:
+    if x.rank < least or (most is not None and x.rank > most):
+        wanted = f"{least}" if least == most else f"at least {least}" if most is None else f"{least} to {most}"
+        raise ShapeError(f"needs a bottom with {wanted} axes, got shape {x.shape}")
+
+
+def positive(field: str, number: int) -> int:
+    if number < 1:
+        raise FieldError(field, f"must be at least 1, got {number}")
+    return number

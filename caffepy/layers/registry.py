@@ -1,0 +1,65 @@
+"""Layer types by name."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from caffepy.errors import FieldError, suggestion
+from caffepy.graph.core import Value
+from caffepy.layers.unsupported import MISSING_TYPES
+
+LayerFunction = Callable[..., Value | Sequence[Value]]
+"""Takes a LayerContext and one value for each bottom, and returns the tops."""
+Count = int | tuple[int, int | None]
+"""Exactly so many, or the least and the most."""
+F = TypeVar("F", bound=LayerFunction)
+
+
+class LayerType(NamedTuple):
+    name: str
+    function: LayerFunction
+    bottoms: Count
+    tops: Count
+    loss: bool
+    view: bool
+    dynamic: bool
+
+
+_TYPES: dict[str, LayerType] = {}
+
+
+def register(
+    name: str, *, bottoms: Count = 1, tops: Count = 1, loss: bool = False, view: bool = False, dynamic: bool = False
+) -> Callable[[F], F]:
+    """Decorates a layer's function.
+
+    loss: the first top counts towards the loss unless `loss_weight` says otherwise, and need not be named.
+    view: the tops are the bottom's memory under another name or shape.
+    dynamic: the tops' shapes depend on the data.
+    """
+
+    def add(function: F) -> F:
+        _TYPES[name] = LayerType(name, function, bottoms, tops, loss, view, dynamic)
+        return function
+
+    return add
+
+
+def layer_type_list() -> list[str]:
+    return sorted(_TYPES)
+
+
+def lookup(name: str) -> LayerType:
+    if name in _TYPES:
+        return _TYPES[name]
+    if name in MISSING_TYPES:
+        origin, help = MISSING_TYPES[name]
+        raise FieldError("type", f'"{name}" is {origin}, which caffepy does not run yet', help=help)
+    help = suggestion(name, layer_type_list()) or "it may come from a fork of Caffe; see caffepy.register_layer"
+    raise FieldError("type", f'"{name}" is not a known layer type', help=help)
+
+
+def check_count(field: str, found: int, allowed: Count) -> None:
+    least, most = (allowed, allowed) if isinstance(allowed, int) else allowed
+    if found < least or (most is not None and found > most):
+        wanted = f"{least}" if least == most else f"at least {least}" if most is None else f"{least} to {most}"
+        raise FieldError(field, f"count must be {wanted} for this type, got {found}")

@@ -1,0 +1,232 @@
+"""pycaffe's Net."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from caffepy import settings
+from caffepy.blob import Blob, Floats, Parameter
+from caffepy.errors import InputError, WeightsError, suggestion
+from caffepy.formats import caffemodel, netfile
+from caffepy.formats.files import PathLike
+from caffepy.layers import LayerContext
+from caffepy.net import loading
+from caffepy.net.engine import Engine
+from caffepy.net.structure import Structure
+from caffepy.schema import messages as pb
+
+
+class Net:
+    """`Net(prototxt, phase, weights=caffemodel)`, or in pycaffe's older order `Net(prototxt, caffemodel, phase)`."""
+
+    def __init__(
+        self,
+        network_file: PathLike | netfile.NetFile,
+        phase: int | PathLike = pb.TEST,
+        level: int | None = None,
+        stages: Iterable[str] | None = None,
+        weights: PathLike | None = None,
+        *,
+        threads: int | None = None,
+        precision: str | None = None,
+    ) -> None:
+        if isinstance(phase, str | os.PathLike):
+            weights, phase, level = phase, pb.TEST if level is None else level, 0
+        if phase not in (pb.TRAIN, pb.TEST):
+            raise InputError(f"the phase must be TRAIN or TEST, got {phase!r}")
+        file = network_file if isinstance(network_file, netfile.NetFile) else netfile.read_net(network_file)
+        stages = [stages] if isinstance(stages, str) else stages or ()
+        state = pb.NetState(phase=pb.Phase.Name(phase), level=level or 0, stage=[*file.net.state.stage, *stages])
+        self.settings = settings.resolve(threads, precision)
+        self.structure = structure = Structure(file, state)
+        self._engine = Engine(structure, self.settings)
+
+        nodes = structure.nodes
+        self.name = structure.name
+        self.blobs: OrderedDict[str, Blob] = OrderedDict(structure.blobs)
+        self.inputs: list[str] = structure.inputs
+        self.outputs: list[str] = structure.outputs
+        self.layers: list[LayerContext] = [node.layer for node in nodes]
+        self.layer_dict = OrderedDict((node.name, node.layer) for node in nodes)
+        self.params: OrderedDict[str, list[Parameter]] = OrderedDict(
+            (node.name, node.layer.blobs) for node in nodes if node.layer.blobs
+        )
+        self.top_names = OrderedDict((node.name, node.top_names) for node in nodes)
+        self.bottom_names = OrderedDict((node.name, list(node.layer.spec.bottom)) for node in nodes)
+        self.blob_loss_weights = OrderedDict(
+            pair for node in nodes for pair in zip(node.top_names, node.loss_weights, strict=True)
+        )
+        self._layer_names = [node.name for node in nodes]
+        self._blob_names = structure.blob_names
+        loading.load_inline(nodes)
+        if weights is not None:
+            self.copy_from(weights)
+
+    def _blob(self, name: str) -> Blob:
+        if name not in self.blobs:
+            raise InputError(f'the net has no blob "{name}"', help=suggestion(name, list(self.blobs)))
+        return self.blobs[name]
+
+    def _index(self, layer: str | None, default: int) -> int:
+        if layer is None:
+            return default
+        if layer not in self.layer_dict:
+            raise InputError(f'the net has no layer "{layer}"', help=suggestion(layer, self._layer_names))
+        return self._layer_names.index(layer)
+
+    def _checked(self, given: Mapping[str, ArrayLike], expected: Sequence[str], role: str) -> dict[str, Any]:
+        if given and given.keys() != set(expected):
+            raise InputError(f"the net's {role} are {', '.join(expected)}, but {', '.join(given)} was given")
+        arrays = {}
+        for name, values in given.items():
+            array, shape = np.asarray(values), self.blobs[name].shape
+            sizes = zip(array.shape[::-1], shape[::-1], strict=False)
+            broadcasts = array.ndim <= len(shape) and all(size in (1, wanted) for size, wanted in sizes)
+            if array.dtype.kind not in "biuf":
+                raise InputError(f'"{name}" takes numbers, but was given {array.dtype}')
+            if array.shape[:1] != shape[:1] or not broadcasts:
+                help = f'to change that, first call net.blobs["{name}"].reshape{array.shape}'
+                raise InputError(f'"{name}" has shape {shape}, but was given {array.shape}', help=help)
+            arrays[name] = array
+        return arrays
+
+    def forward(
+        self, blobs: Iterable[str] | None = None, start: str | None = None, end: str | None = None, **inputs: ArrayLike
+    ) -> dict[str, Floats]:
+        """Run the layers from `start` to `end`, both included.
+
+        Returns the outputs, or the tops of `end`, and `blobs`, as views that the next pass overwrites.
+        """
+        layers = range(self._index(start, 0), self._index(end, len(self.layers) - 1) + 1)
+        names = self.outputs if end is None else self.structure.nodes[layers.stop - 1].top_names
+        results = {name: self._blob(name) for name in (*names, *(blobs or ()))}
+        with self._engine.lock:
+            for name, array in self._checked(inputs, self.inputs, "inputs").items():
+                self.blobs[name].data[...] = array
+            self._engine.forward(layers, [blob.storage for blob in results.values()])
+            return {name: blob.data for name, blob in results.items()}
+
+    def backward(
+        self, diffs: Iterable[str] | None = None, start: str | None = None, end: str | None = None, **top_diffs: ArrayLike
+    ) -> dict[str, Floats]:
+        """Run the layers from `start` down to `end`. Returns the diffs of the inputs, or of `end`'s bottoms, and `diffs`.
+
+        Blob diffs are overwritten; parameter diffs are added to, until `clear_param_diffs`.
+        """
+        layers = range(self._index(end, 0), self._index(start, len(self.layers) - 1) + 1)
+        names = self.inputs if end is None else self.layers[layers.start].spec.bottom
+        results = {name: self._blob(name) for name in (*names, *(diffs or ()))}
+        with self._engine.lock:
+            for name, array in self._checked(top_diffs, self.outputs, "outputs").items():
+                self.blobs[name].diff[...] = array
+            self._engine.backward(layers)
+            return {name: blob.diff for name, blob in results.items()}
+
+    def _forward(self, start: int, end: int) -> float:
+        """By layer numbers, which scripts use although it is private in pycaffe. Returns the loss."""
+        nodes = self.structure.nodes[start : end + 1]
+        losses = [top for node in nodes for top, weight in zip(node.tops, node.loss_weights, strict=True) if weight]
+        self._engine.forward(range(start, end + 1), [top.storage for top in (*losses, *nodes[-1].tops)])
+        return sum(float(np.vdot(top.data, top.diff)) for top in losses)
+
+    def _backward(self, start: int, end: int) -> None:
+        self._engine.backward(range(end, start + 1))
+
+    def infer(self, inputs: Mapping[str, ArrayLike], blobs: Iterable[str] | None = None) -> dict[str, Floats]:
+        """The leanest pass: reshape to these inputs and compute only `blobs`, by default the outputs.
+
+        Returns copies. It is safe to call from several threads. Other blobs hold no meaningful values afterwards.
+        """
+        results = {name: self._blob(name) for name in (self.outputs if blobs is None else blobs)}
+        with self._engine.lock:
+            for name in inputs.keys() & self.inputs:
+                self.blobs[name].reshape(*np.shape(inputs[name]))
+            for name, array in self._checked(inputs, self.inputs, "inputs").items():
+                self.blobs[name].data[...] = array
+            self._engine.forward(range(len(self.layers)), [blob.storage for blob in results.values()], only_wanted=True)
+            return {name: blob.storage.view(blob.shape).copy() for name, blob in results.items()}
+
+    def forward_all(self, blobs: Iterable[str] | None = None, **inputs: ArrayLike) -> dict[str, Floats]:
+        """`forward` on any number of rows, a batch at a time. Returns copies."""
+        return self._in_batches(list(blobs or ()), None, inputs)[0]
+
+    def forward_backward_all(
+        self, blobs: Iterable[str] | None = None, diffs: Iterable[str] | None = None, **arrays: ArrayLike
+    ) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """Likewise with `backward`. The arrays are the inputs and the diffs of the outputs."""
+        return self._in_batches(list(blobs or ()), list(diffs or ()), arrays)
+
+    def _in_batches(
+        self, blobs: list[str], diffs: list[str] | None, given: Mapping[str, ArrayLike]
+    ) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        arrays = {name: np.atleast_1d(values) for name, values in given.items()}
+        counts = {len(array) for array in arrays.values()}
+        if len(counts) != 1 or not self.inputs or 0 in counts:
+            raise InputError("give every input, each with the same number of rows and at least one")
+        (rows,), size = counts, max(1, self.blobs[self.inputs[0]].shape[0])
+        parts: tuple[dict[str, list[Floats]], ...] = ({}, {})
+        for first in range(0, rows, size):
+            padding = max(0, first + size - rows)
+            batch = {name: np.pad(x[first : first + size], [(0, padding)] + [(0, 0)] * (x.ndim - 1)) for name, x in arrays.items()}
+            seeds = {name: batch.pop(name) for name in self.outputs if diffs is not None and name in batch}
+            results = self.forward(blobs, None, None, **batch), {} if diffs is None else self.backward(diffs, None, None, **seeds)
+            for collected, result in zip(parts, results, strict=True):
+                for name, values in result.items():
+                    by_row = values.shape[:1] == (size,)
+                    collected.setdefault(name, []).append(np.array(values[: size - padding] if by_row else values, ndmin=1))
+        outputs, gradients = ({name: np.concatenate(pieces) for name, pieces in part.items()} for part in parts)
+        return outputs, gradients
+
+    def reshape(self) -> None:
+        """Give every blob the shape that follows from those of the inputs."""
+        self._engine.reshape()
+
+    def clear_param_diffs(self) -> None:
+        for layer in self.layers:
+            for parameter in layer.blobs:
+                parameter.diff[...] = 0
+
+    def copy_from(self, path: PathLike) -> None:
+        """Load a caffemodel or an HDF5 file. Layers that it lacks keep their weights."""
+        stored = caffemodel.read_weights(path)
+        with self._engine.lock:
+            loading.load(self.structure.nodes, stored, os.fspath(path))
+
+    load_hdf5 = copy_from
+
+    def share_with(self, other: "Net") -> None:
+        """From now on, use the other net's parameters in the layers of the same name."""
+        names = [name for name in self.layer_dict if name in other.layer_dict]
+        for name in names:
+            ours, theirs = ([blob.shape for blob in net.layer_dict[name].blobs] for net in (self, other))
+            if ours != theirs:
+                raise WeightsError(f'layer "{name}" needs weights of shapes {ours}, but the other net has {theirs}')
+        with self._engine.lock:
+            self._engine.fill_pending()
+            owners = {
+                blob.storage: owner.storage
+                for name in names
+                for blob, owner in zip(self.layer_dict[name].blobs, other.layer_dict[name].blobs, strict=True)
+            }
+            for blob in (blob for layer in self.layers for blob in layer.blobs):
+                blob.storage = owners.get(blob.storage, blob.storage)
+            self._engine.parameters_replaced()
+
+    def save(self, path: PathLike) -> None:
+        layers = [(layer.spec, [blob.storage.view(blob.shape) for blob in layer.blobs]) for layer in self.layers]
+        caffemodel.write_weights(path, self.name, layers)
+
+    def save_hdf5(self, path: PathLike) -> None:
+        """As in Caffe, a shared parameter is stored only under the first layer that has it."""
+        first = {blob.storage: blob for layer in self.layers[::-1] for blob in layer.blobs[::-1]}
+        caffemodel.write_hdf5(
+            path,
+            [
+                (name, {at: x.storage.view(x.shape) for at, x in enumerate(layer.blobs) if first[x.storage] is x})
+                for name, layer in zip(self._layer_names, self.layers, strict=True)
+            ],
+        )

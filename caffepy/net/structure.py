@@ -1,0 +1,144 @@
+"""A net's layers and blobs, how they connect, and which of them the backward pass visits."""
+
+from collections.abc import Sequence
+
+from caffepy.blob import Blob, Parameter
+from caffepy.errors import Error, FieldError
+from caffepy.formats.netfile import NetFile
+from caffepy.graph.core import Value
+from caffepy.layers.context import LayerContext, LayerGraph
+from caffepy.net.wiring import Entry, insert_splits, select_layers
+from caffepy.schema import messages as pb
+
+_UNNAMED_TOP = "(automatic)"
+
+
+class Node:
+    """A layer in its place in the net."""
+
+    def __init__(self, entry: Entry, layer: LayerContext) -> None:
+        self.name = entry.spec.name
+        self.origin = entry.origin
+        self.layer = layer
+        self.is_input = layer.type == "Input"
+        self.bottoms: list[Blob] = []
+        self.tops: list[Blob] = []
+        self.top_names = list(entry.spec.top) or [_UNNAMED_TOP] * layer.top_count
+        self.loss_weights = list(entry.spec.loss_weight) or [float(layer.kind.loss and not at) for at in range(layer.top_count)]
+        self.runs_backward = False
+        self.propagates: list[bool] = []
+        self.overwritten: dict[Blob, Blob] = {}
+        """For a bottom that is changed in place: where its value is kept for the backward pass."""
+
+    def trace(self, bottoms: Sequence[Value]) -> LayerGraph:
+        try:
+            return self.layer.trace(bottoms)
+        except Error as error:
+            raise self.blame(error) from None
+
+    def blame(self, error: Error) -> Error:
+        return self.origin.blame(self.name, error)
+
+    def lr_mult(self, position: int) -> float:
+        specs = self.layer.spec.param
+        return specs[position].lr_mult if position < len(specs) else 1
+
+
+class Structure:
+    """Parameters and shapes come from the first trace; `finish` follows that."""
+
+    def __init__(self, file: NetFile, state: pb.NetState) -> None:
+        self.name = file.net.name
+        self.path = file.path
+        self.force_backward = file.net.force_backward
+        self.nodes: list[Node] = []
+        self.blobs: dict[str, Blob] = {}
+        self.blob_names: list[str] = []
+        self._shared: dict[str, tuple[str, Parameter, pb.ParamSpec]] = {}
+        unread: set[str] = set()
+        for entry in insert_splits(select_layers(file, state), file):
+            try:
+                self.nodes.append(self._connect(entry, state.phase))
+            except Error as error:
+                raise entry.origin.blame(entry.spec.name, error) from None
+            unread.difference_update(entry.spec.bottom)
+            unread.update(entry.spec.top)
+        self.outputs = sorted(unread)
+        self.inputs = [name for node in self.nodes if node.is_input for name in node.top_names]
+        self._alias_views()
+
+    def _connect(self, entry: Entry, phase: int) -> Node:
+        spec = entry.spec
+        node = Node(entry, LayerContext(spec, phase, self._share))
+        for field, given, wanted in (
+            ("loss_weight", len(node.loss_weights), len(node.top_names)),
+            ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),
+        ):
+            if given != wanted:
+                raise FieldError(field, f"must be left out or given {wanted} times, got {given}")
+        node.bottoms = [self.blobs[name] for name in spec.bottom]
+        for name in node.top_names:
+            if name not in entry.overwrites or len(spec.top) != len(set(spec.top)):
+                if name in self.blobs and name != _UNNAMED_TOP:
+                    help = "rename it, or make it this layer's bottom too to work in place"
+                    raise FieldError("top", f'"{name}" is already the top of another layer', value=name, help=help)
+                self.blobs[name] = Blob((0,))
+                self.blob_names.append(name)
+            node.tops.append(self.blobs[name])
+        return node
+
+    def _share(self, layer: LayerContext, parameter: Parameter) -> None:
+        specs, position = layer.spec.param, len(layer.blobs)
+        if position >= len(specs) or not (name := specs[position].name):
+            return
+        spec = specs[position]
+        owner_name, owner, agreed = self._shared.setdefault(name, (layer.spec.name, parameter, pb.ParamSpec()))
+        if owner.count != parameter.count or (owner.shape != parameter.shape and spec.share_mode != spec.PERMISSIVE):
+            message = f'"{name}" is shared with the layer "{owner_name}" as {owner.shape}, but here it is {parameter.shape}'
+            raise FieldError("name", message, value=name)
+        for field in ("lr_mult", "decay_mult"):
+            if spec.HasField(field) and agreed.HasField(field) and getattr(spec, field) != getattr(agreed, field):
+                raise FieldError(field, f'of the shared "{name}" is {getattr(agreed, field):g} in an earlier layer')
+        agreed.MergeFrom(spec)
+        parameter.share(owner)
+
+    def _alias_views(self) -> None:
+        """As in Caffe, a write to a blob shows in its splits and reshapes; but an in-place layer never leaks into them."""
+        last_write = {top: index for index, node in enumerate(self.nodes) for top in node.tops}
+        first_write = {top: index for index, node in reversed(list(enumerate(self.nodes))) for top in node.tops}
+        for index, node in enumerate(self.nodes):
+            if node.layer.kind.view and last_write[node.bottoms[0]] < index:
+                for top in node.tops:
+                    if first_write[top] == last_write[top]:
+                        top.storage = node.bottoms[0].storage
+
+    def finish(self) -> None:
+        for node in self.nodes:
+            if (given := len(node.layer.spec.param)) > (blobs := len(node.layer.blobs)):
+                raise node.blame(FieldError("param", f"is given {given} times, but the layer has {blobs} blobs"))
+            for top, weight in zip(node.tops, node.loss_weights, strict=True):
+                if weight:
+                    top.diff[...] = weight
+        self._mark_backward()
+        for node in self.nodes:
+            if node.runs_backward:
+                node.overwritten = {blob: Blob(blob.shape) for blob in node.bottoms if blob in node.tops}
+
+    def _mark_backward(self) -> None:
+        """A layer runs backward if it lies between something that learns and a loss, or if the net forces it."""
+        learning: set[Blob] = set()
+        for node in self.nodes:
+            fed = [blob in learning for blob in node.bottoms]
+            node.propagates = list(node.layer.spec.propagate_down) or fed
+            node.runs_backward = any(fed) or any(map(node.lr_mult, range(len(node.layer.blobs))))
+            learning.update(node.tops if node.runs_backward else ())
+        under_loss: set[Blob] = set()
+        blocked: set[Blob] = set()
+        for node in reversed(self.nodes):
+            counts = any(node.loss_weights) or not under_loss.isdisjoint(node.tops)
+            if not counts or (node.runs_backward and blocked.issuperset(node.tops)):
+                node.runs_backward, node.propagates = False, [False] * len(node.bottoms)
+            under_loss.update(node.bottoms if counts else ())
+            blocked.update(blob for blob, flows in zip(node.bottoms, node.propagates, strict=True) if not flows)
+        for node in self.nodes if self.force_backward else ():
+            node.runs_backward, node.propagates = True, [True] * len(node.bottoms)

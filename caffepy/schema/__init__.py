@@ -1,0 +1,1 @@
+"""Caffe's protocol buffer messages, compiled from proto/caffe.proto."""

@@ -1,0 +1,1 @@
+"""The commands: options in, text out. Installed as caffepy.cli."""
