@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "Blob": "blob",
     "Net": "net",
-    **dict.fromkeys(["Error", "FileError", "FormatError", "InputError", "NetError", "ShapeError", "WeightsError"], "errors"),
+    **dict.fromkeys(
+        ["Error", "FileError", "FormatError", "InputError", "NetError", "ShapeError", "WeightsError"], "errors"
+    ),
     **dict.fromkeys(["layer_type_list", "register_layer"], "layers"),
     **dict.fromkeys(["get_device", "set_device", "set_mode_cpu", "set_mode_gpu", "set_random_seed"], "settings"),
 }

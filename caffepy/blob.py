@@ -18,6 +18,8 @@ from caffepy.errors import InputError
 Shape = tuple[int, ...]
 Floats = NDArray[np.float32]
 
+UNSHAPED = (0,)
+"""The shape of a blob that has not been given one."""
 MOST_AXES = 32
 MOST_ELEMENTS = 2**31 - 1
 _ALIGNMENT = 64

@@ -42,7 +42,7 @@ def read_weights(path: files.PathLike) -> list[StoredLayer]:
         if not layers:
             raise FormatError("it holds no layers")
     except FormatError as error:
-        if b" ".join(bytes(content[:512]).split()).decode(errors="ignore").isprintable():
+        if files.is_text(content):
             help = "the net comes first and the weights second"
             raise FormatError(f"{path} is a text file, not a weights file", help=help) from None
         help = "the file is truncated; download it again" if "it ends" in error.message else error.help
@@ -83,7 +83,9 @@ def _read_hdf5(content: memoryview, path: files.PathLike) -> list[StoredLayer]:
         if isinstance(item, h5py.Dataset):
             if item.external or item.is_virtual:
                 raise ValueError(f"{key} is kept in another file")
-            layers.setdefault(name, StoredLayer(name, {}, may_omit_shared=True)).blobs[int(index)] = StoredBlob(np.asarray(item, np.float32))
+            layers.setdefault(name, StoredLayer(name, {}, may_omit_shared=True)).blobs[int(index)] = StoredBlob(
+                np.asarray(item, np.float32)
+            )
 
     try:
         with h5py.File(io.BytesIO(content)) as file:

@@ -1,6 +1,7 @@
 """Reading and writing whole files, with errors that name the file."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,12 +14,12 @@ from caffepy.errors import FileError, FormatError
 PathLike = str | os.PathLike[str]
 
 
-def read(path: PathLike) -> memoryview:
-    """The file's bytes. It refuses what failed downloads leave in a model's place."""
+def read(path: PathLike, most: int = -1) -> memoryview:
+    """The file's bytes, or the first `most`. It refuses what failed downloads leave in a model's place."""
     try:
         with open(path, "rb") as file:
             # NumPy asks for huge pages, which makes large files several times as quick to read.
-            content = np.fromfile(file, np.uint8).data if file.seekable() else memoryview(file.read())
+            content = np.fromfile(file, np.uint8, most).data if file.seekable() else memoryview(file.read(most))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from None
     start = bytes(content[:64]).lstrip().lower()
@@ -29,6 +30,11 @@ def read(path: PathLike) -> memoryview:
     if start.startswith((b"<!doctype html", b"<html")):
         raise FormatError(f"{path} is a web page, not the file itself", help="download the raw file")
     return content
+
+
+def is_text(content: memoryview) -> bool:
+    """Binary messages are full of control characters."""
+    return not re.search(rb"[\x00-\x08\x0e-\x1a]", content[:4096])
 
 
 def read_text(path: PathLike) -> str:

@@ -38,10 +38,10 @@ def read_net(path: files.PathLike) -> NetFile:
 
 
 def parse_net(text: str, path: str) -> NetFile:
-    if "\0" in text[:4096]:
+    if not files.is_text(memoryview(text[:4096].encode())):
         raise FormatError(
             f"{path} is a binary file, not a prototxt",
-            help="the net comes first and the weights second; a prototxt has to be saved as UTF-8",
+            help="the net comes first and the weights second; a prototxt has to be UTF-8, not UTF-16",
         )
     net = pb.NetParameter()
     try:

@@ -95,7 +95,7 @@ def absorb_padding(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParamet
 
 
 def freeze_statistics(layer: pb.LayerParameter) -> None:
-    """Early BatchNorm needed three `param` blocks to keep solvers off its sums. Caffe zeroes them, whatever they say."""
+    """Early BatchNorm needed three `param` blocks to keep solvers off its sums. Caffe zeroes any such three."""
     if layer.type == "BatchNorm" and len(layer.param) == 3:
         for spec in layer.param:
             spec.lr_mult = spec.decay_mult = 0
@@ -112,10 +112,10 @@ def input_layer(net: pb.NetParameter) -> pb.LayerParameter:
         layer.input_param.shape.extend(
             pb.BlobShape(dim=net.input_dim[at : at + 4]) for at in range(0, len(net.input_dim), 4)
         )
-    else:
+    elif net.input_dim:
         raise FieldError(
-            "input",
-            f"needs an input_shape or four input_dim each, but there are {len(net.input_dim)} for {len(net.input)}",
-            help="add a line such as input_shape { dim: 1 dim: 3 dim: 224 dim: 224 }",
+            "input_dim",
+            f"must be given four times for each input, got {len(net.input_dim)} for {len(net.input)}",
+            help="for another number of axes write input_shape { dim: ... }",
         )
     return layer

@@ -61,7 +61,7 @@ class Expr:
         return node("abs", self)
 
     def __pow__(self, exponent: float) -> "Expr":
-        simple = {0: ONE, 1: self, 2: self * self}
+        simple: dict[float, Expr] = {0: ONE, 1: self, 2: self * self}
         return simple.get(exponent) or node("power", self, number=float(exponent))
 
     def __gt__(self, other: "Term") -> "Expr":

@@ -20,7 +20,9 @@ def relu(layer: LayerContext, x: Value) -> Value:
 def prelu(layer: LayerContext, x: Value) -> Value:
     options = layer.spec.prelu_param
     require_rank(x, 2)
-    slope = layer.param(() if options.channel_shared else x.shape[1:2], options.filler if options.HasField("filler") else 0.25)
+    slope = layer.param(
+        () if options.channel_shared else x.shape[1:2], options.filler if options.HasField("filler") else 0.25
+    )
     return ops.apply(lambda x, slope: where(x > 0, x, x * slope), x, ops.align(slope, 1, x.rank))
 
 
@@ -73,7 +75,9 @@ def clip(layer: LayerContext, x: Value) -> Value:
 def power(layer: LayerContext, x: Value) -> Value:
     """(scale * x + shift) ** power"""
     options = layer.spec.power_param
-    return ops.apply(lambda x: ((x * options.scale if options.scale else expr.ZERO) + options.shift) ** options.power, x)
+    return ops.apply(
+        lambda x: ((x * options.scale if options.scale else expr.ZERO) + options.shift) ** options.power, x
+    )
 
 
 def _log_of_base(base: float) -> float:

@@ -35,7 +35,9 @@ def eltwise(layer: LayerContext, *bottoms: Value) -> Value:
     options = layer.spec.eltwise_param
     for name, x in zip(layer.spec.bottom, bottoms, strict=True):
         if x.shape != bottoms[0].shape:
-            raise ShapeError(f'needs equal shapes, but "{layer.spec.bottom[0]}" is {bottoms[0].shape} and "{name}" is {x.shape}')
+            raise ShapeError(
+                f'needs equal shapes, but "{layer.spec.bottom[0]}" is {bottoms[0].shape} and "{name}" is {x.shape}'
+            )
     if len(options.coeff) not in (0, len(bottoms)):
         raise FieldError("coeff", f"must be given once for each of {len(bottoms)} bottoms, got {len(options.coeff)}")
     if options.operation == options.PROD:

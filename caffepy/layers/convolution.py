@@ -12,7 +12,7 @@ from caffepy.schema import messages as pb
 
 def _per_axis(options: pb.ConvolutionParameter, field: str, axes: int, default: int | None) -> Shape:
     sizes, stem = tuple(getattr(options, field)), field.removesuffix("_size")
-    if field != "dilation" and (options.HasField(f"{stem}_h") or options.HasField(f"{stem}_w")):  # type: ignore[arg-type]
+    if field != "dilation" and (options.HasField(f"{stem}_h") or options.HasField(f"{stem}_w")):
         if sizes:
             raise FieldError(field, f"cannot be given together with {stem}_h and {stem}_w")
         if axes != 2:

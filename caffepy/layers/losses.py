@@ -24,8 +24,12 @@ class _Classes:
         if labels.size != samples * positions:
             raise ShapeError(f"scores of shape {x.shape} need {samples * positions} labels, got shape {labels.shape}")
         self.labels = checked_indices(layer, "label", ops.reshape(labels, (samples, 1, positions)), classes, ignored)
-        self.counted = ops.apply(lambda label: 1 if ignored is None else where(label.equals(ignored), 0, 1), self.labels)
-        self.one_hot = ops.apply(lambda at, label: where(at.equals(label), 1, 0), ops.positions(self.scores, 1), self.labels)
+        self.counted = ops.apply(
+            lambda label: 1 if ignored is None else where(label.equals(ignored), 0, 1), self.labels
+        )
+        self.one_hot = ops.apply(
+            lambda at, label: where(at.equals(label), 1, 0), ops.positions(self.scores, 1), self.labels
+        )
 
     def of_label(self, x: Value) -> Value:
         return ops.reduce("sum", _masked(x, self.one_hot), [1])
@@ -65,7 +69,9 @@ def _per_sample(terms: Value, samples: int) -> Value:
 @register("SoftmaxWithLoss", bottoms=2, tops=(1, 2), loss=True)
 def softmax_loss(layer: LayerContext, x: Value, labels: Value) -> list[Value]:
     """The probability is clamped in the loss but not in its gradient. A second top gets the probabilities."""
-    classes = _Classes(layer, x, labels, canonical_axis(layer.spec.softmax_param.axis, x), _ignored(layer.spec.loss_param))
+    classes = _Classes(
+        layer, x, labels, canonical_axis(layer.spec.softmax_param.axis, x), _ignored(layer.spec.loss_param)
+    )
     chances = ops.Softmax(1)(classes.scores)
     terms = ops.apply(lambda p: -expr.log(expr.maximum(p, FLOAT_MIN)), classes.of_label(chances))
     slope = ops.apply(lambda p, hot: p - hot, chances, classes.one_hot)

@@ -26,7 +26,9 @@ def batch_norm(layer: LayerContext, x: Value) -> Value:
         return (x - mean * factor) / expr.sqrt(variance * factor + options.eps)
 
     if options.use_global_stats if options.HasField("use_global_stats") else not layer.training:
-        return ops.apply(with_stored, x, *[ops.align(sums, min(1, x.rank - 1), x.rank) for sums in stored[:2]], stored[2])
+        return ops.apply(
+            with_stored, x, *[ops.align(sums, min(1, x.rank - 1), x.rank) for sums in stored[:2]], stored[2]
+        )
 
     axes = (0, *range(2, x.rank))
     mean = ops.mean(x, axes)

@@ -15,7 +15,9 @@ def _pair(options: Any, field: str) -> Shape:
     given = [options.HasField(f"{stem}_{axis}") for axis in "hw"]
     if any(given) and (options.HasField(field) or not all(given)):
         raise FieldError(f"{stem}_{'h' if given[0] else 'w'}", f"needs both {stem}_h and {stem}_w, and no {field}")
-    return (getattr(options, f"{stem}_h"), getattr(options, f"{stem}_w")) if any(given) else (getattr(options, field),) * 2
+    return (
+        (getattr(options, f"{stem}_h"), getattr(options, f"{stem}_w")) if any(given) else (getattr(options, field),) * 2
+    )
 
 
 def _window(options: pb.PoolingParameter) -> ops.Window | None:

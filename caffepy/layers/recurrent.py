@@ -25,7 +25,9 @@ class _Sequence:
         steps, streams, size = *x.shape[:2], positive("num_output", options.num_output)
         exposed = len(states) if options.expose_hidden else 0
         if len(rest) - exposed not in (0, 1):
-            raise FieldError("bottom", f"count must be {2 + exposed}, or one more with a static input, got {len(bottoms)}")
+            raise FieldError(
+                "bottom", f"count must be {2 + exposed}, or one more with a static input, got {len(bottoms)}"
+            )
         static, given = rest[: len(rest) - exposed], rest[len(rest) - exposed :]
         if cont.shape != (steps, streams) or not steps:
             raise ShapeError(f"an input of shape {x.shape} needs cont of shape {x.shape[:2]}, got {cont.shape}")
@@ -46,7 +48,9 @@ class _Sequence:
             self._driven = [ops.add(part, constant_part) for part in self._driven]
         self._hidden_weights = weights(size)
         self.conts = ops.split(ops.reshape(ops.stop_gradient(cont), (steps * streams, 1)), 0, [streams] * steps)
-        self.first_states = [ops.flatten(h, 0, 2) for h in given] or [layer.recall(name, (streams, size)) for name in states]
+        self.first_states = [ops.flatten(h, 0, 2) for h in given] or [
+            layer.recall(name, (streams, size)) for name in states
+        ]
 
     def gates(self, step: int, h: Value) -> Value:
         return ops.add(project(ops.multiply(h, self.conts[step]), self._hidden_weights), self._driven[step])
@@ -85,7 +89,9 @@ def lstm(layer: LayerContext, *bottoms: Value) -> list[Value]:
 def lstm_unit(layer: LayerContext, c: Value, gates: Value, cont: Value) -> tuple[Value, Value]:
     require_rank(c, 3, 3)
     if gates.shape != (*c.shape[:2], 4 * c.shape[2]) or cont.shape != c.shape[:2]:
-        raise ShapeError(f"needs bottoms (1, N, D), (1, N, 4D) and (1, N), got {c.shape}, {gates.shape} and {cont.shape}")
+        raise ShapeError(
+            f"needs bottoms (1, N, D), (1, N, 4D) and (1, N), got {c.shape}, {gates.shape} and {cont.shape}"
+        )
     return _cell(c, gates, ops.align(ops.stop_gradient(cont), 0, 3))
 
 

@@ -74,7 +74,9 @@ def slice_(layer: LayerContext, x: Value) -> list[Value]:
     size, points = x.shape[axis], list(options.slice_point)
     if not points:
         if size % count:
-            raise ShapeError(f"cannot cut {size} into {count} equal parts, on axis {axis} of {x.shape}", help="set slice_point")
+            raise ShapeError(
+                f"cannot cut {size} into {count} equal parts, on axis {axis} of {x.shape}", help="set slice_point"
+            )
         return ops.split(x, axis, [size // count] * count)
     sizes = [stop - start for start, stop in pairwise([0, *points, size])]
     if len(sizes) != count or min(sizes[:-1]) < 1 or sizes[-1] < 0:

@@ -70,7 +70,9 @@ def prior_box(layer: LayerContext, cells: Value, image: Value) -> Value:
         raise FieldError("variance", f"must be given once or four times, got {len(options.variance)}")
     size = (options.img_w or options.img_size, options.img_h or options.img_size)
     step = (options.step_w or options.step, options.step_h or options.step)
-    return Priors(_prior_sizes(options), size, step, options.offset, options.clip, tuple(options.variance) or (0.1,))(cells, image)
+    return Priors(_prior_sizes(options), size, step, options.offset, options.clip, tuple(options.variance) or (0.1,))(
+        cells, image
+    )
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,10 @@ def detection_output(layer: LayerContext, loc: Value, conf: Value, priors: Value
     require_rank(priors, 3)
     images, classes, count = loc.shape[0], positive("num_classes", options.num_classes), priors.shape[2] // 4
     sets = 1 if options.share_location else classes
-    if priors.size != 8 * count * priors.shape[0] or (loc.size, conf.size) != (images * count * sets * 4, images * count * classes):
+    if priors.size != 8 * count * priors.shape[0] or (loc.size, conf.size) != (
+        images * count * sets * 4,
+        images * count * classes,
+    ):
         raise ShapeError(
             f"priors of shape {priors.shape} and {classes} classes need {count * sets * 4} offsets and "
             f"{count * classes} scores an image, got shapes {loc.shape} and {conf.shape}"

@@ -76,10 +76,6 @@ class Engine:
         self._weights: list[Weights] = []
         self._weights_activity = self._weights_version = -1
         self._weights_lent = False
-        for node in self._nodes:
-            if node.is_input:
-                for blob, declared in zip(node.tops, node.trace(()).tops, strict=True):
-                    blob.shape = declared.shape
         self.reshape()
         structure.finish()
         if any(node.overwritten for node in self._nodes):
@@ -145,7 +141,9 @@ class Engine:
 
     def _run_segment(self, segment: _Segment, wanted: Collection[Storage], only_wanted: bool) -> None:
         trace = self._trace(segment.layers, segment.boundary)
-        asked = None if (trace.stateful or self._weights_lent) and not only_wanted else frozenset((*wanted, *self._watched))
+        asked = (
+            None if (trace.stateful or self._weights_lent) and not only_wanted else frozenset((*wanted, *self._watched))
+        )
         run, skipped = self._cached((trace, asked), lambda: self._plan(segment, trace, asked))
         self._pending = [pending for pending in self._pending if pending.segment.layers.stop <= segment.layers.start
                          or pending.segment.layers.start >= segment.layers.stop]  # fmt: skip
@@ -166,11 +164,17 @@ class Engine:
         if replayable:
             self._pending.append(_Pending(segment, trace, skipped))
 
-    def _plan(self, segment: _Segment, trace: ForwardTrace, asked: Collection[Storage] | None) -> tuple[_Run, frozenset[Storage]]:
+    def _plan(
+        self, segment: _Segment, trace: ForwardTrace, asked: Collection[Storage] | None
+    ) -> tuple[_Run, frozenset[Storage]]:
         kept = {
             storage: value
             for storage, value in trace.writes.items()
-            if asked is None or storage in asked or storage in segment.needed_later or storage in trace.reads or value.op.dynamic
+            if asked is None
+            or storage in asked
+            or storage in segment.needed_later
+            or storage in trace.reads
+            or value.op.dynamic
         }
         return _Run(self._backend, kept | trace.updates), frozenset(trace.writes.keys() - kept.keys())
 

@@ -11,7 +11,9 @@ from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.caffemodel import StoredLayer
 from caffepy.net.structure import Node
 
-_RENAME = "if the two files belong together, rename the layer to start it afresh; otherwise use the weights' own prototxt"
+_RENAME = (
+    "if the two files belong together, rename the layer to start it afresh; otherwise use the weights' own prototxt"
+)
 
 
 def _pairs(node: Node, stored: StoredLayer, source: str) -> list[tuple[Parameter, StoredBlob]]:
@@ -23,11 +25,15 @@ def _pairs(node: Node, stored: StoredLayer, source: str) -> list[tuple[Parameter
         raise _named(node, error)
     for at, blob in stored.blobs.items():
         if not blob.fits(blobs[at].shape):
-            error = WeightsError(f"needs weights of shape {blobs[at].shape}, but {source} has {blob.data.shape}", help=_RENAME)
+            error = WeightsError(
+                f"needs weights of shape {blobs[at].shape}, but {source} has {blob.data.shape}", help=_RENAME
+            )
             error.place = node.origin.place("num_output")
             raise _named(node, error)
     found = dict(stored.blobs)
-    if stored.from_nvcaffe and node.layer.type == "BatchNorm":  # NVCaffe stores finished statistics beside a stale weight.
+    if (
+        stored.from_nvcaffe and node.layer.type == "BatchNorm"
+    ):  # NVCaffe stores finished statistics beside a stale weight.
         found[2] = StoredBlob(np.ones(1, np.float32))
     return [(blobs[at], blob) for at, blob in found.items()]
 
@@ -47,7 +53,9 @@ def _assign(pairs: Sequence[tuple[Parameter, StoredBlob]]) -> None:
 def load(nodes: Sequence[Node], layers: Sequence[StoredLayer], source: str) -> None:
     """By layer name, and the last copy wins. If anything does not fit, nothing changes."""
     by_name = {node.name: node for node in reversed(nodes)}
-    pairs = [pair for stored in layers if stored.name in by_name for pair in _pairs(by_name[stored.name], stored, source)]
+    pairs = [
+        pair for stored in layers if stored.name in by_name for pair in _pairs(by_name[stored.name], stored, source)
+    ]
     wanted = [node.name for node in nodes if node.layer.blobs]
     if wanted and not pairs:
         offered = [stored.name for stored in layers if stored.blobs]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from caffepy import settings
-from caffepy.blob import Blob, Floats, Parameter
+from caffepy.blob import UNSHAPED, Blob, Floats, Parameter
 from caffepy.errors import InputError, WeightsError, suggestion
 from caffepy.formats import caffemodel, netfile
 from caffepy.formats.files import PathLike
@@ -43,7 +43,8 @@ class Net:
         state = pb.NetState(phase=pb.Phase.Name(phase), level=level or 0, stage=[*file.net.state.stage, *stages])
         self.settings = settings.resolve(threads, precision)
         self.structure = structure = Structure(file, state)
-        self._engine = Engine(structure, self.settings)
+        self._built: Engine | None = None
+        self._early_weights: list[tuple[list[caffemodel.StoredLayer], str]] = []
 
         nodes = structure.nodes
         self.name = structure.name
@@ -52,9 +53,7 @@ class Net:
         self.outputs: list[str] = structure.outputs
         self.layers: list[LayerContext] = [node.layer for node in nodes]
         self.layer_dict = OrderedDict((node.name, node.layer) for node in nodes)
-        self.params: OrderedDict[str, list[Parameter]] = OrderedDict(
-            (node.name, node.layer.blobs) for node in nodes if node.layer.blobs
-        )
+        self.params: OrderedDict[str, list[Parameter]] = OrderedDict()
         self.top_names = OrderedDict((node.name, node.top_names) for node in nodes)
         self.bottom_names = OrderedDict((node.name, list(node.layer.spec.bottom)) for node in nodes)
         self.blob_loss_weights = OrderedDict(
@@ -62,11 +61,37 @@ class Net:
         )
         self._layer_names = [node.name for node in nodes]
         self._blob_names = structure.blob_names
-        loading.load_inline(nodes)
+        if not self.unshaped_inputs:
+            self.reshape()
         if weights is not None:
             self.copy_from(weights)
 
-    def _blob(self, name: str) -> Blob:
+    @property
+    def unshaped_inputs(self) -> list[str]:
+        return [name for name in self.inputs if self.blobs[name].shape == UNSHAPED]
+
+    @property
+    def _engine(self) -> Engine:
+        """OpenCV lets a net leave out its input's shape. Its parameters and weights then wait for one."""
+        if self._built is None:
+            for name in self.unshaped_inputs:
+                help = "add a line such as input_shape { dim: 1 dim: 3 dim: 224 dim: 224 }, or give the net an array"
+                raise InputError(f'{self.structure.path} gives the input "{name}" no shape', help=help)
+            nodes, engine = self.structure.nodes, Engine(self.structure, self.settings)
+            self.params.update((node.name, node.layer.blobs) for node in nodes if node.layer.blobs)
+            loading.load_inline(nodes)
+            for stored, source in self._early_weights:
+                loading.load(nodes, stored, source)
+            self._built, self._early_weights = engine, []
+        return self._built
+
+    def _engine_for(self, inputs: Mapping[str, ArrayLike]) -> Engine:
+        if self._built is None:
+            for name in inputs.keys() & self.inputs:
+                self.blobs[name].reshape(*np.shape(inputs[name]))
+        return self._engine
+
+    def blob_named(self, name: str) -> Blob:
         if name not in self.blobs:
             raise InputError(f'the net has no blob "{name}"', help=suggestion(name, list(self.blobs)))
         return self.blobs[name]
@@ -103,23 +128,28 @@ class Net:
         """
         layers = range(self._index(start, 0), self._index(end, len(self.layers) - 1) + 1)
         names = self.outputs if end is None else self.structure.nodes[layers.stop - 1].top_names
-        results = {name: self._blob(name) for name in (*names, *(blobs or ()))}
-        with self._engine.lock:
+        results = {name: self.blob_named(name) for name in (*names, *(blobs or ()))}
+        with self._engine_for(inputs).lock:
             for name, array in self._checked(inputs, self.inputs, "inputs").items():
                 self.blobs[name].data[...] = array
             self._engine.forward(layers, [blob.storage for blob in results.values()])
             return {name: blob.data for name, blob in results.items()}
 
     def backward(
-        self, diffs: Iterable[str] | None = None, start: str | None = None, end: str | None = None, **top_diffs: ArrayLike
+        self,
+        diffs: Iterable[str] | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        **top_diffs: ArrayLike,
     ) -> dict[str, Floats]:
-        """Run the layers from `start` down to `end`. Returns the diffs of the inputs, or of `end`'s bottoms, and `diffs`.
+        """Run the layers from `start` down to `end`.
 
+        Returns the diffs of the inputs, or of `end`'s bottoms, and of `diffs`.
         Blob diffs are overwritten; parameter diffs are added to, until `clear_param_diffs`.
         """
         layers = range(self._index(end, 0), self._index(start, len(self.layers) - 1) + 1)
         names = self.inputs if end is None else self.layers[layers.start].spec.bottom
-        results = {name: self._blob(name) for name in (*names, *(diffs or ()))}
+        results = {name: self.blob_named(name) for name in (*names, *(diffs or ()))}
         with self._engine.lock:
             for name, array in self._checked(top_diffs, self.outputs, "outputs").items():
                 self.blobs[name].diff[...] = array
@@ -141,8 +171,8 @@ class Net:
 
         Returns copies. It is safe to call from several threads. Other blobs hold no meaningful values afterwards.
         """
-        results = {name: self._blob(name) for name in (self.outputs if blobs is None else blobs)}
-        with self._engine.lock:
+        results = {name: self.blob_named(name) for name in (self.outputs if blobs is None else blobs)}
+        with self._engine_for(inputs).lock:
             for name in inputs.keys() & self.inputs:
                 self.blobs[name].reshape(*np.shape(inputs[name]))
             for name, array in self._checked(inputs, self.inputs, "inputs").items():
@@ -171,13 +201,21 @@ class Net:
         parts: tuple[dict[str, list[Floats]], ...] = ({}, {})
         for first in range(0, rows, size):
             padding = max(0, first + size - rows)
-            batch = {name: np.pad(x[first : first + size], [(0, padding)] + [(0, 0)] * (x.ndim - 1)) for name, x in arrays.items()}
+            batch = {
+                name: np.pad(x[first : first + size], [(0, padding)] + [(0, 0)] * (x.ndim - 1))
+                for name, x in arrays.items()
+            }
             seeds = {name: batch.pop(name) for name in self.outputs if diffs is not None and name in batch}
-            results = self.forward(blobs, None, None, **batch), {} if diffs is None else self.backward(diffs, None, None, **seeds)
+            results = (
+                self.forward(blobs, None, None, **batch),
+                {} if diffs is None else self.backward(diffs, None, None, **seeds),
+            )
             for collected, result in zip(parts, results, strict=True):
                 for name, values in result.items():
                     by_row = values.shape[:1] == (size,)
-                    collected.setdefault(name, []).append(np.array(values[: size - padding] if by_row else values, ndmin=1))
+                    collected.setdefault(name, []).append(
+                        np.array(values[: size - padding] if by_row else values, ndmin=1)
+                    )
         outputs, gradients = ({name: np.concatenate(pieces) for name, pieces in part.items()} for part in parts)
         return outputs, gradients
 
@@ -193,6 +231,9 @@ class Net:
     def copy_from(self, path: PathLike) -> None:
         """Load a caffemodel or an HDF5 file. Layers that it lacks keep their weights."""
         stored = caffemodel.read_weights(path)
+        if self._built is None and self.unshaped_inputs:
+            self._early_weights.append((stored, os.fspath(path)))
+            return
         with self._engine.lock:
             loading.load(self.structure.nodes, stored, os.fspath(path))
 
@@ -217,16 +258,16 @@ class Net:
             self._engine.parameters_replaced()
 
     def save(self, path: PathLike) -> None:
-        layers = [(layer.spec, [blob.storage.view(blob.shape) for blob in layer.blobs]) for layer in self.layers]
-        caffemodel.write_weights(path, self.name, layers)
+        with self._engine.lock:
+            layers = [(layer.spec, [blob.storage.view(blob.shape) for blob in layer.blobs]) for layer in self.layers]
+            caffemodel.write_weights(path, self.name, layers)
 
     def save_hdf5(self, path: PathLike) -> None:
         """As in Caffe, a shared parameter is stored only under the first layer that has it."""
-        first = {blob.storage: blob for layer in self.layers[::-1] for blob in layer.blobs[::-1]}
-        caffemodel.write_hdf5(
-            path,
-            [
+        with self._engine.lock:
+            first = {blob.storage: blob for layer in self.layers[::-1] for blob in layer.blobs[::-1]}
+            layers = [
                 (name, {at: x.storage.view(x.shape) for at, x in enumerate(layer.blobs) if first[x.storage] is x})
                 for name, layer in zip(self._layer_names, self.layers, strict=True)
-            ],
-        )
+            ]
+            caffemodel.write_hdf5(path, layers)

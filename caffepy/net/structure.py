@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from caffepy.blob import Blob, Parameter
+from caffepy.blob import UNSHAPED, Blob, Parameter
 from caffepy.errors import Error, FieldError
 from caffepy.formats.netfile import NetFile
 from caffepy.graph.core import Value
@@ -24,7 +24,9 @@ class Node:
         self.bottoms: list[Blob] = []
         self.tops: list[Blob] = []
         self.top_names = list(entry.spec.top) or [_UNNAMED_TOP] * layer.top_count
-        self.loss_weights = list(entry.spec.loss_weight) or [float(layer.kind.loss and not at) for at in range(layer.top_count)]
+        self.loss_weights = list(entry.spec.loss_weight) or [
+            float(layer.kind.loss and not at) for at in range(layer.top_count)
+        ]
         self.runs_backward = False
         self.propagates: list[bool] = []
         self.overwritten: dict[Blob, Blob] = {}
@@ -82,9 +84,12 @@ class Structure:
                 if name in self.blobs and name != _UNNAMED_TOP:
                     help = "rename it, or make it this layer's bottom too to work in place"
                     raise FieldError("top", f'"{name}" is already the top of another layer', value=name, help=help)
-                self.blobs[name] = Blob((0,))
+                self.blobs[name] = Blob(UNSHAPED)
                 self.blob_names.append(name)
             node.tops.append(self.blobs[name])
+        if node.is_input:
+            for blob, declared in zip(node.tops, node.layer.trace(()).tops, strict=True):
+                blob.shape = declared.shape
         return node
 
     def _share(self, layer: LayerContext, parameter: Parameter) -> None:
@@ -94,7 +99,9 @@ class Structure:
         spec = specs[position]
         owner_name, owner, agreed = self._shared.setdefault(name, (layer.spec.name, parameter, pb.ParamSpec()))
         if owner.count != parameter.count or (owner.shape != parameter.shape and spec.share_mode != spec.PERMISSIVE):
-            message = f'"{name}" is shared with the layer "{owner_name}" as {owner.shape}, but here it is {parameter.shape}'
+            message = (
+                f'"{name}" is shared with the layer "{owner_name}" as {owner.shape}, but here it is {parameter.shape}'
+            )
             raise FieldError("name", message, value=name)
         for field in ("lr_mult", "decay_mult"):
             if spec.HasField(field) and agreed.HasField(field) and getattr(spec, field) != getattr(agreed, field):
@@ -103,7 +110,7 @@ class Structure:
         parameter.share(owner)
 
     def _alias_views(self) -> None:
-        """As in Caffe, a write to a blob shows in its splits and reshapes; but an in-place layer never leaks into them."""
+        """As in Caffe, a blob shares memory with its splits and reshapes; but not where a layer works in place."""
         last_write = {top: index for index, node in enumerate(self.nodes) for top in node.tops}
         first_write = {top: index for index, node in reversed(list(enumerate(self.nodes))) for top in node.tops}
         for index, node in enumerate(self.nodes):

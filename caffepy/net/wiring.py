@@ -72,7 +72,9 @@ def insert_splits(entries: Sequence[Entry], file: NetFile) -> list[Entry]:
         for at, top in enumerate(spec.top):
             if (count := readers[index, at]) > 1:
                 name = f"{top}_{spec.name}_{at}_split"
-                split = pb.LayerParameter(name=name, type="Split", bottom=[top], top=[f"{name}_{n}" for n in range(count)])
+                split = pb.LayerParameter(
+                    name=name, type="Split", bottom=[top], top=[f"{name}_{n}" for n in range(count)]
+                )
                 unclaimed[index, at] = list(split.top)
                 if at < len(weights) and weights[at]:
                     split.loss_weight.extend([weights[at]] + [0] * (count - 1))

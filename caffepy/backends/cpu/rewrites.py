@@ -110,7 +110,10 @@ def _transposed_convolution(op: ops.TransposedConvolution, value: Value) -> Valu
         by_phase = ops.split(ops.reshape(weights, (op.groups, phases, *taps)), 1, [1] * phases)
         y, groups, per_group = ops.concat([convolve(x, part) for part in by_phase], 1), 1, op.groups
     else:
-        y, groups = convolve(x, ops.reshape(weights, (value.shape[1] * phases, x.shape[1] // op.groups, *taps))), op.groups
+        y, groups = (
+            convolve(x, ops.reshape(weights, (value.shape[1] * phases, x.shape[1] // op.groups, *taps))),
+            op.groups,
+        )
     if phases > 1:
         space = y.shape[2:]
         y = ops.reshape(y, (x.shape[0], groups, *strides, per_group, *space))

@@ -1,11 +1,38 @@
 """The ops, and the functions that build them. Layers are written in these."""
 
-from caffepy.graph.ops.arithmetic import Broadcast, Elementwise, Reduce, Reshape, WithSlopes, add, align, apply, broadcast, elementwise, flatten, mean, multiply, reduce, reshape, stop_gradient, sum_to, total, with_slopes
+from caffepy.graph.ops.arithmetic import (
+    Broadcast,
+    Elementwise,
+    Reduce,
+    Reshape,
+    WithSlopes,
+    add,
+    align,
+    apply,
+    broadcast,
+    elementwise,
+    flatten,
+    mean,
+    multiply,
+    reduce,
+    reshape,
+    stop_gradient,
+    sum_to,
+    total,
+    with_slopes,
+)
 from caffepy.graph.ops.boxes import Suppress
 from caffepy.graph.ops.composite import Composite, Crop, ResponseNorm, Softmax
 from caffepy.graph.ops.indexing import CheckedIndex, Gather, KeepRows, RestoreRows, ScatterAdd, TopIndices
 from caffepy.graph.ops.leaves import Input, Positions, Stored, Uniform, ZerosLike, positions, uniform, zeros_like
-from caffepy.graph.ops.linear import Convolution, ConvolutionWeightGradient, MatMul, TransposedConvolution, Window, matmul
+from caffepy.graph.ops.linear import (
+    Convolution,
+    ConvolutionWeightGradient,
+    MatMul,
+    TransposedConvolution,
+    Window,
+    matmul,
+)
 from caffepy.graph.ops.movement import Concat, Paste, Slice, Transpose, concat, pad, split, take, transpose
 from caffepy.graph.ops.pooling import Pool, PoolGradient, PoolWinner
 

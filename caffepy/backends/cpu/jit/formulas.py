@@ -36,7 +36,9 @@ def log(x: Vector) -> Vector:
     mantissa = (bits - (exponent << 23)).as_floats()
     ratio = (mantissa - 1) / (mantissa + 1)
     whole = exponent.to_floats(x.lanes) - select(denormal, x.full(24), 0)
-    result = whole * _LN2_HIGH + (whole * _LN2_LOW + ratio * _polynomial(ratio * ratio, [2, 2 / 3, 2 / 5, 2 / 7, 2 / 9]))
+    result = whole * _LN2_HIGH + (
+        whole * _LN2_LOW + ratio * _polynomial(ratio * ratio, [2, 2 / 3, 2 / 5, 2 / 7, 2 / 9])
+    )
     return select(x > 0, select(x < math.inf, result, x), select(x.equals(0), x.full(-math.inf), math.nan))
 
 

@@ -35,7 +35,9 @@ def slide_small(
     """One output row, with the window unrolled. Weights are laid out as (vectors of channels, taps, lanes)."""
     writer, source = Writer(k, epilogue), Source(k)
     rows = [source.row(k.item, tap) for tap in range(window.row_taps)]
-    reads = [[out * window.stride + tap * window.dilation for tap in range(window.taps)] for out in range(window.together)]
+    reads = [
+        [out * window.stride + tap * window.dilation for tap in range(window.taps)] for out in range(window.together)
+    ]
     with k.denormals_flushed():
         for first in k.range(0, source.out_width, window.together):
             columns = {at: source.column(source.first_column(first) + at) for at in sorted(set().union(*reads))}
@@ -67,7 +69,10 @@ def slide_large(k: Builder, channels: Int, weights: Pointer, *, kind: str, epilo
     with k.denormals_flushed():
         for channel in k.range(0, channels, k.lanes):
             room = writer.room(channels - channel)
-            total, weight = Variable(k.vector(NEUTRAL[kind])), Variable(weights + channel * source.row_taps * source.taps)
+            total, weight = (
+                Variable(k.vector(NEUTRAL[kind])),
+                Variable(weights + channel * source.row_taps * source.taps),
+            )
             for row_tap in k.range(0, source.row_taps):
                 row = source.row(out_row, row_tap)
                 for shift in k.range(0, source.taps * source.dilation, source.dilation):

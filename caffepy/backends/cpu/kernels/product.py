@@ -123,7 +123,15 @@ def multiply(
 
 @Kernel
 def multiply_row(
-    k: Builder, x: Pointer, depth: Int, weights: Pointer, outputs: Int, live: Pointer, *, vectors: int, epilogue: Epilogue
+    k: Builder,
+    x: Pointer,
+    depth: Int,
+    weights: Pointer,
+    outputs: Int,
+    live: Pointer,
+    *,
+    vectors: int,
+    epilogue: Epilogue,
 ) -> None:
     """One input row by one panel. Memory bounds it, so it never reads the weights of zero inputs."""
     writer, width, ahead = Writer(k, epilogue), vectors * k.lanes, 4

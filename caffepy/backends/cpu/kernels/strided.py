@@ -77,7 +77,9 @@ def transpose(k: Builder, *, outer: int) -> None:
 
 
 @Kernel
-def reduce_rows(k: Builder, x: Pointer, out: Pointer, rows: Int, chunk: Int, columns: Int, span: Int, *, kind: str) -> None:
+def reduce_rows(
+    k: Builder, x: Pointer, out: Pointer, rows: Int, chunk: Int, columns: Int, span: Int, *, kind: str
+) -> None:
     """From (outer, rows, columns) to (outer, chunks of rows, columns). An item is a `span` of one chunk's columns."""
     out_row, part = divmod(k.item, (columns + span - 1) // span)
     outer, number = divmod(out_row, (rows + chunk - 1) // chunk)
@@ -96,7 +98,9 @@ def reduce_columns(k: Builder, x: Pointer, out: Pointer, columns: Int, chunk: In
     total = Variable(k.vector(NEUTRAL[kind]))
     for column, room in k.vectors((columns - number * chunk).at_most(chunk)):
         value = k.load(x + row * columns + number * chunk + column, room)
-        total.set(combine(kind, total.get(), value if room is None else select(k.lanes_below(room), value, NEUTRAL[kind])))
+        total.set(
+            combine(kind, total.get(), value if room is None else select(k.lanes_below(room), value, NEUTRAL[kind]))
+        )
     result, distance = total.get(), k.lanes // 2
     while distance:
         result = combine(kind, result, result.shuffle(result, [at ^ distance for at in range(k.lanes)]))

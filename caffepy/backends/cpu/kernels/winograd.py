@@ -36,7 +36,7 @@ def _with_roots(roots: Sequence[Fraction], length: int) -> list[Fraction]:
     """The coefficients of the polynomial, from the constant term up."""
     coefficients = [Fraction(1)] + [Fraction(0)] * (length - 1)
     for root in roots:
-        coefficients = [lower - root * same for lower, same in zip([0, *coefficients], coefficients, strict=False)]
+        coefficients = [lower - root * same for lower, same in zip([Fraction(0), *coefficients], coefficients, strict=False)]
     return coefficients
 
 
@@ -137,7 +137,9 @@ def winograd_output(
     rest, patch_column = divmod(k.item, (width + (count - 1)) // count)
     image, patch_row = divmod(rest, (height + (count - 1)) // count)
     ys, xs = ([patch * count + at for at in range(count)] for patch in (patch_row, patch_column))
-    places = [[writer.pixel_or((image * height + y) * width + x, (y < height) & (x < width), junk) for x in xs] for y in ys]
+    places = [
+        [writer.pixel_or((image * height + y) * width + x, (y < height) & (x < width), junk) for x in xs] for y in ys
+    ]
     products = planes + divmod(k.item, block)[1] * stride
     with k.denormals_flushed():
         for channel in k.range(0, channels, k.lanes):

@@ -30,7 +30,9 @@ def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights:
         program.run_items(kernels.slide_large(*further, **common), output.pixels, 4 * pixel_cost)
         return
     together = 4 if taps <= 9 else 2
-    small = kernels.SmallWindow(taps // window.kernel[-1], window.kernel[-1], window.stride[-1], window.dilation[-1], together)
+    small = kernels.SmallWindow(
+        taps // window.kernel[-1], window.kernel[-1], window.stride[-1], window.dilation[-1], together
+    )
     call = kernels.slide_small(*further, junk=program.scratch(channels + program.lanes), window=small, **common)
     program.run_items(call, output.pixels // space[-1], space[-1] * pixel_cost)
 

@@ -83,7 +83,9 @@ class Lowering:
         self.used_constants.append(self._constants.get(value, form, size, fill))
         return Tensor.of(self.used_constants[-1].array)
 
-    def packed(self, value: Value, form: Hashable, size: int, pack: Callable[[Program, Tensor, Tensor], None]) -> Tensor:
+    def packed(
+        self, value: Value, form: Hashable, size: int, pack: Callable[[Program, Tensor, Tensor], None]
+    ) -> Tensor:
         """The value as `pack` rearranges it: once for all plans if it is constant, otherwise at each run."""
         if not value.constant:
             out = self.program.temporary((size,))

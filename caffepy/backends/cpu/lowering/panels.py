@@ -30,7 +30,9 @@ def panel_vectors(target: Target, outputs: int) -> int:
     """It does not depend on the input's size, so that all plans can share the packed weights."""
 
     def cost(vectors: int) -> float:
-        return -(-outputs // (vectors * target.lanes)) * vectors * _tile_cost(Tile(_most_pixels(target, vectors), vectors))
+        return (
+            -(-outputs // (vectors * target.lanes)) * vectors * _tile_cost(Tile(_most_pixels(target, vectors), vectors))
+        )
 
     return min([vectors for vectors in (4, 3, 2, 5, 1) if _most_pixels(target, vectors) >= 4], key=cost)
 
@@ -61,12 +63,12 @@ class Panels(NamedTuple):
         return Panels(groups, weights.shape[0] // groups, math.prod(weights.shape[1:]), width)
 
     @property
-    def count(self) -> int:
+    def per_group(self) -> int:
         return -(-self.outputs // self.width)
 
     @property
     def size(self) -> int:
-        return self.groups * self.count * self.depth * self.width
+        return self.groups * self.per_group * self.depth * self.width
 
     @property
     def ragged(self) -> bool:
@@ -76,12 +78,12 @@ class Panels(NamedTuple):
         """The last panel's spare lanes keep what they held: their sums are never stored."""
         rest = weights.shape[1:]
         order = (0, 1, *range(4, 3 + len(rest)), 3, 2)
-        packed = Tensor.dense(out.buffer, (self.groups, self.count, self.width, *rest), order)
+        packed = Tensor.dense(out.buffer, (self.groups, self.per_group, self.width, *rest), order)
         whole, spare = divmod(self.outputs, self.width)
         step = weights.strides[0]
         strides = (self.outputs * step, self.width * step, *weights.strides)
         source = Tensor(weights.buffer, weights.offset, packed.shape, strides)
-        for part in ([range(whole)], [range(whole, self.count), range(spare)]):
+        for part in ([range(whole)], [range(whole, self.per_group), range(spare)]):
             strided.copy(program, source.sliced(part, 1), packed.sliced(part, 1))
 
     def fill(self, lowering: Lowering, weights: Value) -> Tensor:

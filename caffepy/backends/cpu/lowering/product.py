@@ -38,7 +38,7 @@ def multiply_call(
         *source,
         weights=weights,
         panel_size=panels.depth * panels.width,
-        panels=panels.count,
+        panels=panels.per_group,
         groups=panels.groups,
         pixels=pixels,
         block=block,
@@ -57,7 +57,7 @@ def multiply_call(
 def _block_size(program: Program, panels: Panels, pixels: int, inputs: int, tile: kernels.Tile) -> int:
     """Threads divide the larger of the weights and the input between them, and all read the other."""
     threads, outputs = program.machine.threads, panels.outputs * panels.groups
-    columns = panels.count * panels.groups
+    columns = panels.per_group * panels.groups
     divides_well = columns % threads == 0 or columns >= 4 * threads
     if panels.size > pixels * inputs and pixels * inputs <= _LARGEST_REREAD_INPUT and divides_well:
         return pixels
@@ -66,7 +66,14 @@ def _block_size(program: Program, panels: Panels, pixels: int, inputs: int, tile
 
 
 def _multiply(
-    lowering: Lowering, x: Tensor, weights: Value, groups: int, output: Output, reads: str, source: list[object], depth: int
+    lowering: Lowering,
+    x: Tensor,
+    weights: Value,
+    groups: int,
+    output: Output,
+    reads: str,
+    source: list[object],
+    depth: int,
 ) -> None:
     program, pixels = lowering.program, output.pixels
     vectors = panel_vectors(program.target, weights.shape[0] // groups)
@@ -77,7 +84,9 @@ def _multiply(
         block=block, depth=depth, group_steps=(weights.shape[1], panels.outputs),
     )  # fmt: skip
     lowering.allow_in_place(output.tensor, output.operands, [x])
-    program.run_items(call, -(-pixels // block) * groups * panels.count, max(block, 8) * vectors * (panels.depth / 2 + 4))
+    program.run_items(
+        call, -(-pixels // block) * groups * panels.per_group, max(block, 8) * vectors * (panels.depth / 2 + 4)
+    )
 
 
 def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output) -> None:
@@ -88,7 +97,7 @@ def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output)
         *output.arguments(), x=x, depth=depth, weights=panels.fill(lowering, weights), outputs=outputs,
         live=program.scratch(2 * depth), vectors=vectors, epilogue=output.epilogue(panels.ragged),
     )  # fmt: skip
-    program.run_items(call, panels.count, depth * (2 + 2 * vectors))
+    program.run_items(call, panels.per_group, depth * (2 + 2 * vectors))
 
 
 def pointwise(lowering: Lowering, x: Tensor, weights: Value, groups: int, output: Output) -> None:

@@ -129,12 +129,16 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     ops.Concat: _concat,
     ops.Elementwise: _elementwise,
     ops.Paste: _paste,
-    ops.Reduce: lambda lowering, op, value: strided.reduce(lowering.program, op.kind, lowering.tensor(value.inputs[0]), op.axes),
+    ops.Reduce: lambda lowering, op, value: strided.reduce(
+        lowering.program, op.kind, lowering.tensor(value.inputs[0]), op.axes
+    ),
     ops.Reshape: _reshape,
     ops.Slice: _slice,
     ops.Suppress: _suppress,
     ops.Transpose: lambda lowering, op, value: lowering.tensor(value.inputs[0]).permuted(op.order),
-    rewrites.Ordered: lambda lowering, op, value: strided.dense(lowering.program, lowering.tensor(value.inputs[0]), op.order),
+    rewrites.Ordered: lambda lowering, op, value: strided.dense(
+        lowering.program, lowering.tensor(value.inputs[0]), op.order
+    ),
 }
 
 

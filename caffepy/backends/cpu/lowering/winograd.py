@@ -56,12 +56,14 @@ def _pack(scheme: Scheme, taps: Panels, program: Program, weights: Tensor, out: 
     for group in range(taps.groups):
         call = kernels.winograd_weights(
             taps=packed.sliced([range(group, group + 1)]), tap_size=tap_size,
-            planes=out._replace(offset=group * out.size // taps.groups), plane=taps.count * tap_size, scheme=scheme,
+            planes=out._replace(offset=group * out.size // taps.groups), plane=taps.per_group * tap_size, scheme=scheme,
         )  # fmt: skip
-        program.run_items(call, taps.count, tap_size * 8)
+        program.run_items(call, taps.per_group, tap_size * 8)
 
 
-def convolve(lowering: Lowering, scheme: Scheme, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
+def convolve(
+    lowering: Lowering, scheme: Scheme, op: ops.Convolution, x: Tensor, weights: Value, output: Output
+) -> None:
     lanes, inputs = lowering.program.lanes, weights.shape[1]
     taps = Panels.of(weights, op.groups, panel_vectors(lowering.program.target, weights.shape[0] // op.groups) * lanes)
     planes = Panels(scheme.inputs**2, taps.outputs, inputs, taps.width)
@@ -73,7 +75,7 @@ def convolve(lowering: Lowering, scheme: Scheme, op: ops.Convolution, x: Tensor,
             scheme,
             op.window._replace(kernel=(scheme.inputs,) * 2, stride=(scheme.outputs,) * 2),
             x.sliced([range(group * inputs, (group + 1) * inputs)], 1),
-            planes._replace(outputs=taps.count * taps.width),
+            planes._replace(outputs=taps.per_group * taps.width),
             packed._replace(offset=group * planes.size),
             output.channels(range(group * taps.outputs, (group + 1) * taps.outputs)),
         )
@@ -121,7 +123,7 @@ def _convolve_group(
         *output.arguments(), channels=outputs, planes=products, plane=out_plane, stride=panels.outputs, block=block,
         height=height, width=width, junk=junk, scheme=scheme, epilogue=output.epilogue(outputs % lanes != 0),
     )  # fmt: skip
-    blocks, columns = -(-patches // block), panels.groups * panels.count
+    blocks, columns = -(-patches // block), panels.groups * panels.per_group
     parts = [Part(first, patches, block), Part(second, blocks * columns, columns), Part(third, patches, block)]
     product_cost = max(block, _STREAMING) * vectors * inputs / 2
     costs = [_transform_cost(scheme, inputs, lanes), product_cost, _transform_cost(scheme, outputs, lanes)]

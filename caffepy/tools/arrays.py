@@ -1,0 +1,93 @@
+"""NumPy's files."""
+
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from caffepy.blob import Floats, Shape
+from caffepy.errors import FileError, FormatError
+from caffepy.formats.files import write_atomically
+
+Array = NDArray[Any]
+_CHUNK = 2**22
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise FormatError(f"{path} is not a whole {path.suffix} file of numbers: {error}") from None
+
+
+def _numbers(array: Array) -> Array:
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"it holds {array.dtype}")
+    return array
+
+
+def read_npy(path: Path) -> Array:
+    """Mapped, so that it may be larger than memory."""
+    with _reading(path):
+        return _numbers(npy.open_memmap(path, "r"))
+
+
+def read_npz(path: Path) -> dict[str, Array]:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        return {name.removesuffix(".npy"): _numbers(npy.read_array(archive.open(name))) for name in archive.namelist()}
+
+
+class NpzWriter:
+    """Collects arrays batch by batch in temporary files, so that they may be larger than memory."""
+
+    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
+        self._folder = folder
+        self._cleanup = cleanup
+        self._spools: dict[str, tuple[IO[bytes], list[Shape], int]] = {}
+
+    def append(self, name: str, values: Floats, axis: int = 0) -> None:
+        """Batches are joined along `axis`, before which all sizes must be 1."""
+        if name not in self._spools:
+            self._spools[name] = self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._folder)), [], axis  # noqa: SIM115
+        spool, shapes, _ = self._spools[name]
+        spool.write(values.astype("<f4", copy=False).tobytes())
+        shapes.append(values.shape)
+
+    def write(self, archive: zipfile.ZipFile) -> None:
+        for name, (spool, shapes, axis) in self._spools.items():
+            spool.seek(0)
+            for key, shape in _entries(name, shapes, axis):
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
+                    npy.write_array_header_1_0(entry, {"descr": "<f4", "fortran_order": False, "shape": shape})
+                    size = 4 * int(np.prod(shape))
+                    for start in range(0, size, _CHUNK):
+                        entry.write(spool.read(min(_CHUNK, size - start)))
+
+
+def _entries(name: str, shapes: list[Shape], axis: int) -> list[tuple[str, Shape]]:
+    first = shapes[0]
+    if not first:
+        return [(name, (len(shapes),) if len(shapes) > 1 else ())]
+    if all(shape[axis + 1 :] == first[axis + 1 :] for shape in shapes):
+        return [(name, (*first[:axis], sum(shape[axis] for shape in shapes), *first[axis + 1 :]))]
+    rows = [(1, *shape[1:]) for shape in shapes for _ in range(shape[0])]
+    return [(f"{name}/{number}", shape) for number, shape in enumerate(rows)]
+
+
+@contextmanager
+def write_npz(path: Path) -> Iterator[NpzWriter]:
+    with write_atomically(path) as file, ExitStack() as cleanup:
+        writer = NpzWriter(path.resolve().parent, cleanup)
+        yield writer
+        with zipfile.ZipFile(file, "w") as archive:
+            writer.write(archive)

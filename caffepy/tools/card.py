@@ -1,0 +1,59 @@
+"""What a net needs beside its weights: how to prepare pictures, and the names of its classes."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+from caffepy.errors import FormatError, suggestion
+from caffepy.formats.files import read_text
+from caffepy.formats.prototxt import Prototxt
+from caffepy.schema import messages as pb
+from caffepy.tools.pictures import Recipe, parse_scale
+
+_SETTINGS = {
+    "labels": list | str,
+    "mean": list | str | float | int,
+    "scale": str | float | int,
+    "rgb": bool,
+    "size": str,
+}
+
+
+class Card(NamedTuple):
+    recipe: Recipe = Recipe()
+    labels: list[str] | None = None
+    path: Path | None = None
+
+
+def read_card(net_path: Path) -> Card:
+    """From NAME.caffepy.toml beside NAME.prototxt, if that exists. Files that it names lie beside it too."""
+    path = net_path.with_suffix(".caffepy.toml")
+    if not path.is_file():
+        return Card()
+    try:
+        settings = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise FormatError(f"{path} is not valid TOML: {error}") from None
+    for key, value in settings.items():
+        if key not in _SETTINGS:
+            raise FormatError(f'{path} has an unknown setting "{key}"', help=suggestion(key, list(_SETTINGS)))
+        if not isinstance(value, _SETTINGS[key]):
+            raise FormatError(f"{path}: {key} cannot be {value!r}")
+    mean, scale, labels = (settings.get(key) for key in ("mean", "scale", "labels"))
+    if mean is not None:
+        mean = str(path.parent / mean) if isinstance(mean, str) else str(mean).strip("[]")
+    recipe = Recipe(mean, None if scale is None else parse_scale(str(scale)), settings.get("rgb"), settings.get("size"))
+    labels = read_labels(path.parent / labels) if isinstance(labels, str) else labels and list(map(str, labels))
+    return Card(recipe, labels, path)
+
+
+def read_labels(path: Path) -> list[str]:
+    """One name a line, or SSD's labelmap.prototxt."""
+    text = read_text(path)
+    if not re.search(r"^\s*item\s*:?\s*\{", text, re.MULTILINE):
+        return [line.strip() for line in text.splitlines() if line.strip()]
+    label_map = pb.LabelMap()
+    Prototxt(text, str(path), label_map)
+    names = {item.label: item.display_name or item.name for item in label_map.item}
+    return [names.get(label, str(label)) for label in range(min(max(names, default=-1), 2**20) + 1)]

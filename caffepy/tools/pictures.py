@@ -1,0 +1,140 @@
+"""From a picture file to a net's input."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from caffepy.blob import Floats, Shape
+from caffepy.errors import FileError, InputError
+from caffepy.formats.blobproto import read_blob
+from caffepy.tools.arrays import read_npy
+
+Pixels = NDArray[np.uint8]
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
+
+
+def read_picture(path: Path, grey: bool = False) -> Image.Image:
+    """Upright, in 8 bits, and without transparency."""
+    try:
+        with Image.open(path, formats=_FORMATS) as file:
+            file.load()
+            ImageOps.exif_transpose(file, in_place=True)
+            picture: Image.Image = file
+        if picture.mode.startswith("I"):
+            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        elif picture.mode == "P":
+            picture = picture.convert("RGBA")
+        mode = "L" if grey else "RGB"
+        return picture if picture.mode == mode else picture.convert(mode)
+    except UnidentifiedImageError:
+        raise FileError(f"cannot read {path}: it is not a picture, or not in a known format") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise FileError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _blend(values: NDArray[np.generic], axis: int, size: int) -> Floats:
+    old = values.shape[axis]
+    places = ((np.arange(size) + 0.5) * (old / size) - 0.5).clip(0, old - 1)
+    low = places.astype(np.intp)
+    result: Floats = values.take(low, axis).astype(np.float32, copy=False)
+    step = values.take(np.minimum(low + 1, old - 1), axis) - result
+    step *= (places - low).astype(np.float32).reshape(-1, *[1] * (values.ndim - 1 - axis))
+    result += step
+    return result
+
+
+def resize(pixels: Pixels, height: int, width: int) -> Floats:
+    """From (height, width, channels) to (channels, height, width), as Caffe and OpenCV do it: bilinear, with
+    half-pixel centres, rounded to whole levels, and unlike Pillow with no antialiasing.
+    """
+    if pixels.shape[:2] == (height, width):
+        return pixels.transpose(2, 0, 1).astype(np.float32)
+    planes = _blend(_blend(pixels, 0, height).transpose(2, 0, 1), 2, width)
+    planes += 0.5
+    return np.floor(planes, out=planes)
+
+
+class Recipe(NamedTuple):
+    """How pictures are prepared, as the user spells it. None leaves a setting open."""
+
+    mean: str | None = None
+    """One number, three as B,G,R, or a file in the net's own channel order."""
+    scale: float | None = None
+    rgb: bool | None = None
+    size: str | None = None
+    """HxW, or "keep"."""
+
+    def over(self, defaults: "Recipe") -> "Recipe":
+        return Recipe._make(default if own is None else own for own, default in zip(self, defaults, strict=True))
+
+
+def parse_scale(text: str) -> float:
+    try:
+        return float(Fraction(text))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise InputError(f'the scale must be a number such as 0.017 or 1/255, got "{text}"') from None
+
+
+def parse_size(text: str) -> tuple[int, int] | None:
+    if text == "keep":
+        return None
+    height, _, width = text.lower().partition("x")
+    if not (height.isdecimal() and width.isdecimal() and int(height) and int(width)):
+        raise InputError(f'the size must be HxW, such as 224x224, or keep, got "{text}"')
+    return int(height), int(width)
+
+
+def parse_numbers(text: str) -> list[float] | None:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        return None
+
+
+class Preparation:
+    """A recipe, applied to one input of a net."""
+
+    def __init__(self, recipe: Recipe, name: str, shape: Shape) -> None:
+        if len(shape) != 4 or shape[1] not in (1, 3):
+            raise InputError(
+                f'the input "{name}" has shape {shape}, so it cannot take pictures', help="give a .npy file"
+            )
+        self._channels, self._rgb = shape[1], bool(recipe.rgb)
+        self._scale = 1 if recipe.scale is None else recipe.scale
+        self.size = parse_size(recipe.size) if recipe.size else (shape[2], shape[3])
+        self._mean, self._mean_text = self._read_mean(recipe.mean or "0")
+
+    def _read_mean(self, text: str) -> tuple[Floats, str]:
+        numbers, source = parse_numbers(text), ""
+        if numbers is not None:
+            mean = np.array(numbers[::-1] if self._rgb else numbers, np.float32).reshape(-1, 1, 1)
+        else:
+            stored = np.array(read_npy(Path(text)) if text.lower().endswith(".npy") else read_blob(text), np.float32)
+            mean = stored.reshape(-1, *stored.shape[-2:]) if stored.ndim > 1 else stored.reshape(-1, 1, 1)
+            source = f", the channel averages of {text}"
+        if len(mean) not in (1, self._channels) or not mean.size or not np.isfinite(mean).all():
+            raise InputError(
+                f"the mean needs finite values for 1 or {self._channels} channels, got {len(mean)} in {text}"
+            )
+        if source and mean.shape[1:] == self.size:
+            return mean, text
+        mean = mean.mean((1, 2), np.float64, keepdims=True).astype(np.float32)
+        return mean, ",".join(f"{value:g}" for value in mean.flat) + source
+
+    def __call__(self, path: Path) -> tuple[Floats, tuple[int, int]]:
+        """The input, and the picture's own width and height."""
+        picture = read_picture(path, grey=self._channels == 1)
+        pixels = np.asarray(picture).reshape(picture.height, picture.width, self._channels)
+        planes = resize(pixels, *(self.size or pixels.shape[:2]))
+        return ((planes if self._rgb else planes[::-1]) - self._mean) * np.float32(self._scale), picture.size
+
+    def __str__(self) -> str:
+        colours = "grey" if self._channels == 1 else "RGB" if self._rgb else "BGR"
+        size = f"resized to {self.size[0]}x{self.size[1]}" if self.size else "at their own size"
+        return f"pictures: {colours} in 0..255, {size}, minus {self._mean_text}, times {self._scale:g}"

@@ -1,0 +1,62 @@
+"""Finding a net's weights, noticing what is missing, and making some up for timing."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from caffepy.errors import WeightsError
+from caffepy.layers import LayerContext
+from caffepy.net import Net
+
+SUFFIXES = (".caffemodel", ".caffemodel.h5")
+
+
+def beside(net_path: Path) -> list[Path]:
+    """The weights file of the same stem if there is one, or else all that lie in the net's folder."""
+    stem = net_path.name.removesuffix(".txt").removesuffix(".prototxt")
+    for name in (stem + suffix for stem in (stem, net_path.stem) for suffix in (*SUFFIXES, ".h5")):
+        if net_path.with_name(name).is_file():
+            return [net_path.with_name(name)]
+    return sorted(path for suffix in SUFFIXES for path in net_path.parent.glob(f"[!.]*{suffix}") if path.is_file())
+
+
+def _defines_own_weights(layer: LayerContext) -> bool:
+    """Fixed upsampling and fixed scales are often left out of the weights file."""
+    spec = layer.spec
+    frozen = len(spec.param) == len(layer.blobs) and not any(param.lr_mult for param in spec.param)
+    fixed_scale = spec.scale_param.HasField("filler") and spec.scale_param.filler.type == "constant"
+    return frozen and (spec.convolution_param.weight_filler.type == "bilinear" or fixed_scale)
+
+
+def _unloaded(net: Net) -> list[LayerContext]:
+    never_assigned = (layer for layer in net.layers if any(blob.storage.version == 0 for blob in layer.blobs))
+    return [layer for layer in never_assigned if not _defines_own_weights(layer)]
+
+
+def require_all(net: Net, source: Path | None) -> None:
+    if names := [layer.spec.name for layer in _unloaded(net)]:
+        listed = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+        if source:
+            help = "weights go by layer name; the file may belong to another net, or be truncated"
+            raise WeightsError(f"{source} has no weights for these layers: {listed}", help=help)
+        others = ", ".join(path.name for path in beside(Path(net.structure.path)))
+        help = f"choose one of {others} with -w" if others else "name the caffemodel with -w"
+        raise WeightsError(f"these layers have no weights: {listed}", help=help)
+
+
+def invent_missing(net: Net, seed: int) -> None:
+    """Weights that keep activations in a realistic range. A deploy net's own fillers mostly give zeros."""
+    random = np.random.default_rng(seed)
+    for layer in _unloaded(net):
+        for position, blob in enumerate(layer.blobs):
+            values = random.random(blob.shape, np.float32)
+            is_gain = (layer.type == "BatchNorm") == (position > 0) and layer.type in (
+                "BatchNorm",
+                "Scale",
+                "Normalize",
+            )
+            if len(blob.shape) > 1 and not is_gain:
+                blob.storage.assign((values - 0.5) * math.sqrt(16 / max(1, math.prod(blob.shape[1:]))))
+            else:
+                blob.storage.assign(values * 0.2 + (0.9 if is_gain else -0.1))

@@ -1,0 +1,33 @@
+"""The `caffepy` command. Its subcommands import the library only when they run, so that help is quick."""
+
+import os
+from typing import Any
+
+import click
+
+from caffepy import __version__
+from caffepy.errors import Error
+
+from .inspect import inspect
+from .output import report
+from .run import run
+from .time import time
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Error as error:
+            report(error)
+        except MemoryError as error:
+            report(Error(f"out of memory: {error}", help="try a smaller input or batch size"))
+        ctx.exit(1)
+
+
+@click.group(cls=_Commands, commands=[run, time, inspect], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="caffepy")
+def main() -> None:
+    """Run Caffe models."""
+    # caffepy has its own threads, and OpenBLAS's would spin beside them from the moment NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

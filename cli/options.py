@@ -1,0 +1,97 @@
+"""The options that several commands share, and the opening of a net by them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from caffepy.errors import InputError
+
+from .output import note
+
+if TYPE_CHECKING:
+    from caffepy.net import Net
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# click's own check that a file exists would end with status 2, which stands for a wrong call.
+FILE = click.Path(path_type=Path, readable=False)
+COUNT = click.IntRange(min=1)
+
+weights = click.option("-w", "--weights", type=FILE, metavar="FILE", help="The caffemodel, or an HDF5 weights file.")
+json = click.option("--json", "json_output", is_flag=True, help="Print JSON.")
+
+
+def checked_by(parser: str) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
+    """An option's callback. It makes a wrong call of what that function of `tools.pictures` refuses."""
+
+    def check(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+        if text is not None:
+            from caffepy.tools import pictures
+
+            try:
+                getattr(pictures, parser)(text)
+            except InputError as error:
+                raise click.BadParameter(error.message) from None
+        return text
+
+    return check
+
+
+def _device(context: click.Context, option: click.Parameter, text: str) -> str:
+    kind, colon, number = text.partition(":")
+    if text != "cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
+        raise click.BadParameter("must be cpu, cuda or cuda:N")
+    return text
+
+
+def state(command: F) -> F:
+    command = click.option(
+        "--level", type=click.IntRange(-(2**31), 2**31 - 1), default=0, metavar="N", help="The net's level."
+    )(command)
+    return click.option("--stage", "stages", multiple=True, metavar="NAME", help="A stage of the net. Repeatable.")(
+        command
+    )
+
+
+def runtime(command: F) -> F:
+    for option in (
+        state,
+        click.option(
+            "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For all that is random. Default: 0."
+        ),
+        click.option("--threads", type=COUNT, metavar="N", help="Default: CAFFEPY_THREADS, or all cores."),
+        click.option(
+            "--precision",
+            type=click.Choice(["fp64", "fp32", "tf32", "fp16", "bf16"]),
+            help="The CPU has fp32, the default, and fp64.",
+        ),
+        click.option(
+            "--device", default="cpu", metavar="cpu|cuda[:N]", callback=_device, help="Only cpu works so far."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def open_net(
+    path: Path, weights_path: Path | None, *, device: str, seed: int, **settings: Any
+) -> "tuple[Net, Path | None]":
+    """The net, and the weights file that it got."""
+    from caffepy import set_random_seed
+    from caffepy.net import Net
+    from caffepy.tools.weights import beside
+
+    if device != "cpu":
+        raise InputError(
+            f"--device {device} is not available: caffepy has no GPU back end yet", help="use --device cpu"
+        )
+    set_random_seed(seed)
+    net = Net(path, **settings)
+    if weights_path is None and (net.params or net.unshaped_inputs) and len(found := beside(path)) == 1:
+        (weights_path,) = found
+        note(f"weights: {weights_path}, found beside the net")
+    if weights_path is not None:
+        net.copy_from(weights_path)
+    return net, weights_path

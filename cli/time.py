@@ -1,0 +1,54 @@
+"""caffepy time"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+from .output import as_json, note, shape_text, show
+
+
+@click.command()
+@click.argument("net_path", metavar="NET", type=options.FILE)
+@options.weights
+@click.option("--iterations", type=options.COUNT, metavar="N", help="Default: as many as fit in a second.")
+@click.option("--batch-size", type=options.COUNT, metavar="N", help="Default: the net's own.")
+@click.option("--size", metavar="HxW", callback=options.checked_by("parse_size"), help="Default: the net's own.")
+@options.runtime
+@options.json
+def time(
+    net_path: Path,
+    weights: Path | None,
+    iterations: int | None,
+    batch_size: int | None,
+    size: str | None,
+    json_output: bool,
+    **runtime: Any,
+) -> None:
+    """Time a net's forward pass on random data."""
+    from caffepy.tools import pictures, timing
+    from caffepy.tools.weights import invent_missing
+
+    net, weights = options.open_net(net_path, weights, **runtime)
+    net.reshape()
+    space = pictures.parse_size(size or "keep")
+    for blob in (net.blobs[name] for name in net.inputs if net.blobs[name].shape):
+        rest = (blob.shape[1], *space) if space and len(blob.shape) == 4 else blob.shape[1:]
+        blob.reshape(batch_size or blob.shape[0], *rest)
+    if net.params and not weights:
+        note("no weights: timing with random ones")
+    invent_missing(net, runtime["seed"])
+    inputs = timing.random_inputs(net, runtime["seed"])
+    result = timing.time_forward(net, inputs, iterations)
+    shapes = {name: list(values.shape) for name, values in inputs.items()}
+    rate = 1e3 * (next(iter(shapes.values()), None) or [1])[0] / result.median_ms
+    if json_output:
+        facts = {"inputs": shapes, "device": "cpu", **net.settings._asdict(), **result._asdict()}
+        show(as_json({**facts, "samples_per_second": rate}))
+        return
+    given = ", ".join(f"{name} {shape_text(shape)}" for name, shape in shapes.items())
+    show(f"{given}; {net.settings.precision} on {net.settings.threads} CPU thread{'s' * (net.settings.threads > 1)}")
+    detail = f"median of {result.iterations}, best {result.min_ms:.3f}"
+    show(f"forward: {result.median_ms:.3f} ms ({detail}), {rate:.1f} samples/s")
+    show(f"first pass, with its planning: {result.first_ms:.1f} ms")

@@ -1,0 +1,11 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_settings(tmp_path_factory):
+    """Compile every kernel afresh, and leave the user's cache and settings out of it."""
+    for name in [name for name in os.environ if name.startswith("CAFFEPY_")]:
+        del os.environ[name]
+    os.environ["CAFFEPY_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))

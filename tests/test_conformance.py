@@ -1,0 +1,62 @@
+"""The cases recorded from real Caffe; conformance/README.md describes them."""
+
+import csv
+import json
+import re
+
+import pytest
+from conformance import check
+from support import CASES, PUBLIC, needs_public
+
+import caffepy
+
+# The cases that use what caffepy does not have yet. They must be refused, never answered wrongly.
+REFUSED = re.compile(
+    r"layers/(dummy_data|hdf5_output|memory_data|python)"
+    r"|errors/missing_database"
+    r"|forks/(batch_norm_scale_bias|bn_|convolution_depthwise|interp|proposal|psroi|relu6|reorg|roi_|shuffle|upsample)"
+)
+NAMES = [f"{suite}/{case}" for suite, case in check.discover(CASES) if not case.startswith("solver_")]
+
+
+def run_case(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    settings = check.settings(folder)
+    verdict = check.Verdict(settings)
+    (check.run_error if "must_mention" in settings else check.run_net)(caffepy, settings, verdict)
+    assert verdict.compared
+    assert not verdict.problems
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp64"])
+@pytest.mark.parametrize("name", [name for name in NAMES if not REFUSED.match(name)])
+def test_case(name, precision, monkeypatch):
+    monkeypatch.setenv("CAFFEPY_PRECISION", precision)
+    run_case(CASES / name, monkeypatch)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if REFUSED.match(name)])
+def test_missing_feature_is_refused(name):
+    with pytest.raises(caffepy.NetError, match="does not run yet"):
+        caffepy.Net(CASES / name / "net.prototxt")
+
+
+@needs_public
+@pytest.mark.parametrize("folder", sorted(PUBLIC.glob("*/*/case.json")), ids=lambda path: path.parent.name)
+def test_published_model(folder, monkeypatch):
+    run_case(folder.parent, monkeypatch)
+
+
+def published_deploy_nets():
+    if not PUBLIC.is_dir():
+        return []
+    with open(PUBLIC / "prototxt" / "index.tsv", encoding="utf-8") as file:
+        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+        return [row for row in rows if row["kind"] == "deploy" and row["shapes_from"] == "caffe-1.0"]
+
+
+@needs_public
+@pytest.mark.parametrize("row", published_deploy_nets(), ids=lambda row: row["file"])
+def test_published_net_has_caffes_shapes(row):
+    net = caffepy.Net(PUBLIC / "prototxt" / row["file"])
+    assert {name: list(net.blobs[name].shape) for name in net.outputs} == json.loads(row["output_shapes"])
