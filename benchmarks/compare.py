@@ -83,7 +83,10 @@ class Subject:
 def race(subject, task):
     ours, theirs, error = subject.rounds(task)
     ratio = theirs["median_ms"] / ours["median_ms"]
-    return f"caffepy {ours['median_ms']:8.2f} ms  OpenCV {theirs['median_ms']:8.2f} ms  {ratio:5.2f}x  error {error:.0e}", ratio
+    return (
+        f"caffepy {ours['median_ms']:8.2f} ms  OpenCV {theirs['median_ms']:8.2f} ms  {ratio:5.2f}x  error {error:.0e}",
+        ratio,
+    )
 
 
 def start(subject):

@@ -73,7 +73,9 @@ class RandomNet:
         return self.filter(x, -(-self.channels() // groups) * groups, self.geometry(), kind, groups)
 
     def deconvolution(self, x):
-        return self.depthwise(x, "Deconvolution") if self.random.random() < 0.3 else self.convolution(x, "Deconvolution")
+        return (
+            self.depthwise(x, "Deconvolution") if self.random.random() < 0.3 else self.convolution(x, "Deconvolution")
+        )
 
     def depthwise(self, x, kind="Convolution"):
         channels = self.shapes[x][1]
@@ -89,7 +91,9 @@ class RandomNet:
         # A stride above the kernel can leave a window empty, whose -FLT_MAX would swamp the comparison.
         window = f"kernel_size: {kernel} stride: {self.random.randint(1, 2)} pad: {self.random.randrange(kernel)}"
         window = "global_pooling: true" if self.random.random() < 0.15 else window
-        return self.chain(self.add("Pooling", x, f"pooling_param {{ pool: {self.random.choice(['MAX', 'AVE'])} {window} }}"))
+        return self.chain(
+            self.add("Pooling", x, f"pooling_param {{ pool: {self.random.choice(['MAX', 'AVE'])} {window} }}")
+        )
 
     def residual(self, x):
         branch = self.same_size(self.same_size(x), self.shapes[x][1])
@@ -103,7 +107,9 @@ class RandomNet:
 
     def inception(self, x):
         branches = [self.same_size(x) for _ in range(self.random.randint(1, 3))] + [x] * self.random.randint(0, 1)
-        return self.chain(self.add("Concat", " ".join(branches), f"concat_param {{ axis: {self.random.choice([1, 1, 1, 0, 2])} }}"))
+        return self.chain(
+            self.add("Concat", " ".join(branches), f"concat_param {{ axis: {self.random.choice([1, 1, 1, 0, 2])} }}")
+        )
 
     def normalisation(self, x):
         size = self.random.choice([3, 5, 11])
@@ -113,7 +119,10 @@ class RandomNet:
                 ("LRN", f"lrn_param {{ local_size: {size} norm_region: WITHIN_CHANNEL }}"),
                 ("Softmax", f"softmax_param {{ axis: {self.random.randrange(4)} }}"),
                 ("MVN", f"mvn_param {{ eps: 0.1 across_channels: {self.random.randint(0, 1)} }}"),
-                ("Normalize", f"norm_param {{ eps: 0.1 channel_shared: false across_spatial: {self.random.randint(0, 1)} }}"),
+                (
+                    "Normalize",
+                    f"norm_param {{ eps: 0.1 channel_shared: false across_spatial: {self.random.randint(0, 1)} }}",
+                ),
             ]
         )
         return self.chain(self.add(kind, x, fields))

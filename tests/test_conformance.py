@@ -52,7 +52,11 @@ def published_deploy_nets():
         return []
     with open(PUBLIC / "prototxt" / "index.tsv", encoding="utf-8") as file:
         rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return [row for row in rows if row["kind"] == "deploy" and row["shapes_from"] == "caffe-1.0" and row["output_shapes"]]
+        return [
+            row
+            for row in rows
+            if row["kind"] == "deploy" and row["shapes_from"] == "caffe-1.0" and row["output_shapes"]
+        ]
 
 
 @needs_public

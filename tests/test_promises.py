@@ -101,7 +101,11 @@ def test_a_replay_leaves_edited_outputs_alone(model):
 
 def test_random_layers_are_not_replayed():
     net = build(
-        "force_backward: true\n", source("x", 50, 40), layer("Dropout", "d", "x"), layer("TanH", "y", "d"), phase=caffepy.TRAIN
+        "force_backward: true\n",
+        source("x", 50, 40),
+        layer("Dropout", "d", "x"),
+        layer("TanH", "y", "d"),
+        phase=caffepy.TRAIN,
     )
     masks = []
     for _ in range(2):
@@ -115,7 +119,13 @@ def test_random_layers_are_not_replayed():
 
 
 def test_statistics_are_updated_once_a_pass():
-    net = build("force_backward: true\n", source("x", 4, 2), layer("BatchNorm", "n", "x"), layer("TanH", "y", "n"), phase=caffepy.TRAIN)
+    net = build(
+        "force_backward: true\n",
+        source("x", 4, 2),
+        layer("BatchNorm", "n", "x"),
+        layer("TanH", "y", "n"),
+        phase=caffepy.TRAIN,
+    )
     net.forward(x=np.arange(8).reshape(4, 2))
     assert net.blobs["n"].data.any()
     net.backward()

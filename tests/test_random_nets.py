@@ -5,8 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 from random_nets import RandomNet
-from support import assert_close, build, randomise
+from support import assert_close, build, layer, randomise, source
 
+import caffepy
+from caffepy.backends.cpu.backend import CpuBackend
 from caffepy.backends.cpu.jit import target
 
 SEEDS = range(48)
@@ -49,4 +51,48 @@ def test_backward(seed):
     ours, expected = ([net.blobs["data"], *(blob for blobs in net.params.values() for blob in blobs)] for net in nets)
     largest = max(np.abs(blob.diff).max() for blob in expected)
     for got, want in zip(ours, expected, strict=True):
-        np.testing.assert_allclose(got.diff, want.diff, atol=1e-4 * np.abs(want.diff).max() + 1e-6 * largest, err_msg=text)
+        np.testing.assert_allclose(
+            got.diff, want.diff, atol=1e-4 * np.abs(want.diff).max() + 1e-6 * largest, err_msg=text
+        )
+
+
+@pytest.mark.parametrize("seed", range(200, 240))
+def test_new_sizes_give_what_a_net_built_for_them_gives(seed):
+    """Further sizes are mostly served by a recorded plan, which must be the very plan that a fresh net makes."""
+    generated, random = RandomNet(seed), np.random.default_rng(seed)
+    images, channels, *space = first = generated.shapes["data"]
+    net = randomise(build(generated.text), seed)
+    for _ in range(7):
+        shape = (images + random.integers(2), channels, *(space + random.integers(0, 9, 2)))
+        x = random.standard_normal(shape)
+        try:
+            fresh = build(generated.text.replace(str(list(first)), str([*map(int, shape)]), 1))
+            fresh.share_with(net)
+        except caffepy.Error:
+            with pytest.raises(caffepy.NetError):
+                net.infer({"data": x})
+            continue
+        net.blobs["data"].reshape(*shape)
+        net.reshape()
+        assert [blob.shape for blob in net.blobs.values()] == [blob.shape for blob in fresh.blobs.values()]
+        got, want = net.infer({"data": x}), fresh.infer({"data": x})
+        assert all(np.array_equal(got[name], want[name]) for name in want), generated.text
+
+
+def test_a_pyramid_of_sizes_is_planned_only_a_few_times(monkeypatch):
+    net = randomise(
+        build(
+            source("x", 1, 3, 12, 12),
+            layer("Convolution", "a", "x", "convolution_param { num_output: 10 kernel_size: 3 pad: 1 }"),
+            layer("Pooling", "b", "a", "pooling_param { kernel_size: 2 stride: 2 }"),
+            layer("Deconvolution", "c", "b", "convolution_param { num_output: 16 kernel_size: 4 stride: 2 }"),
+            layer("Crop", "d", "c x", "crop_param { offset: 1 }"),
+            layer("Softmax", "y", "d"),
+        )
+    )
+    compiled, compile_graph = [], CpuBackend.compile
+    monkeypatch.setattr(CpuBackend, "compile", lambda *args: compiled.append(1) or compile_graph(*args))
+    for side in range(20, 120):
+        y = net.infer({"x": np.ones((1, 3, side, side + 7))})["y"]
+        assert_close(y.sum(1), np.ones((1, side, side + 7)))
+    assert len(compiled) < 8

@@ -7,6 +7,7 @@ import numpy as np
 
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value, evaluate, topological
+from caffepy.graph.sizes import Resolve, refuse_recording
 
 
 class ArrayBackend:
@@ -15,6 +16,7 @@ class ArrayBackend:
         self.dtype = dtype
 
     def compile(self, outputs: Sequence[Value]) -> "ArrayPlan":
+        refuse_recording()
         return ArrayPlan(self, outputs)
 
     def weights_changed(self) -> None:
@@ -26,6 +28,10 @@ class ArrayPlan:
         self.inputs = [value for value in topological(outputs) if isinstance(value.op, ops.Input)]
         self._backend = backend
         self._outputs = outputs
+
+    def resized(self, resolve: Resolve) -> "ArrayPlan":
+        """It holds no recorded size."""
+        return self
 
     def run(self, inputs: Sequence[Array], outputs: list[Array]) -> None:
         given = dict(zip(self.inputs, inputs, strict=True))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from caffepy.graph.core import Array, Value
+from caffepy.graph.sizes import Resolve
 
 
 class Plan(Protocol):
@@ -15,6 +16,9 @@ class Plan(Protocol):
 
         The entry of an output whose shape depends on the data is replaced instead.
         """
+
+    def resized(self, resolve: Resolve) -> "Plan":
+        """A plan that was compiled on a tape cannot run itself, but gives one for each replay."""
 
 
 class Backend(Protocol):

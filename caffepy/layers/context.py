@@ -10,6 +10,7 @@ from caffepy.blob import Parameter, Shape, Storage, Weights, shape_fault
 from caffepy.errors import FieldError, ShapeError
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
+from caffepy.graph.sizes import refuse_recording
 from caffepy.layers import fillers, registry, unsupported
 from caffepy.schema import messages as pb
 
@@ -43,6 +44,8 @@ class LayerContext:
         self.blobs: list[Parameter] = []
         self.statistics: set[int] = set()
         """The positions of the blobs that get no gradient."""
+        self.stateful = False
+        """Whether a second forward pass would differ from the first, or change something."""
         self._on_new_parameter = on_new_parameter
         self._carried: dict[str, Carried] = {}
         self._table: Value | None = None
@@ -64,6 +67,7 @@ class LayerContext:
         for top in tops:
             if fault := shape_fault(top.shape):
                 raise ShapeError(f"its output of shape {top.shape} {fault}")
+        self.stateful = bool(graph.updates or graph.preparations)
         return LayerGraph(tops, *graph[1:])
 
     def param(self, shape: Shape, filler: pb.FillerParameter | float = 0, *, learned: bool = True) -> Value:
@@ -97,6 +101,7 @@ class LayerContext:
 
     def recall(self, name: str, shape: Shape) -> Value:
         """What the last forward pass was told to `remember`; at first, zeros."""
+        refuse_recording()
         before, after = self._carried.setdefault(name, Carried(Storage(), Storage()))
         self._graph.preparations.append(lambda: np.copyto(before.view(shape), after.view(shape)))
         return ops.Input(before, shape)()

@@ -32,6 +32,12 @@ class Node:
         self.overwritten: dict[Blob, Blob] = {}
         """For a bottom that is changed in place: where its value is kept for the backward pass."""
 
+    @property
+    def computed_tops(self) -> list[Blob]:
+        """Not those that the user fills, nor those that share a bottom's memory."""
+        aliased = {blob.storage for blob in self.bottoms if blob not in self.tops}
+        return [] if self.is_input else [top for top in self.tops if top.storage not in aliased]
+
     def trace(self, bottoms: Sequence[Value]) -> LayerGraph:
         try:
             return self.layer.trace(bottoms)

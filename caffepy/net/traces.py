@@ -1,4 +1,4 @@
-"""The graph of a range of layers, forward or backward, at the present shapes of the blobs.
+"""The graph of a range of layers, forward or backward.
 
 Each Input of such a graph has the Storage to read as its key.
 """
@@ -29,9 +29,9 @@ def boundary(nodes: Sequence[Node]) -> list[Blob]:
 
 
 class ForwardTrace:
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        values = {blob: _read(blob.storage, blob.shape) for blob in boundary(nodes)}
-        self.reads = {blob.storage: blob.shape for blob in values}
+    def __init__(self, nodes: Sequence[Node], shapes: Sequence[Shape]) -> None:
+        """The shapes are those of the boundary."""
+        values = {blob: _read(blob.storage, shape) for blob, shape in zip(boundary(nodes), shapes, strict=True)}
         self.shapes: dict[Blob, Shape] = {}
         self.writes: dict[Storage, Value] = {}
         """What each blob holds after the pass, and what in-place layers overwrite."""
@@ -43,18 +43,9 @@ class ForwardTrace:
                 self.shapes[kept], self.writes[kept.storage] = values[blob].shape, values[blob]
             for blob, value in zip(node.tops, graph.tops, strict=True):
                 values[blob], self.shapes[blob] = value, value.shape
-                if blob in node.bottoms[:1] or not node.bottoms or blob.storage is not node.bottoms[0].storage:
-                    self.writes[blob.storage] = value
+            self.writes.update({blob.storage: values[blob] for blob in node.computed_tops})
             self.updates.update(graph.updates)
             self.preparations += graph.preparations
-
-    @property
-    def stateful(self) -> bool:
-        return bool(self.updates or self.preparations)
-
-    def reshape_blobs(self) -> None:
-        for blob, shape in self.shapes.items():
-            blob.shape = shape
 
 
 def trace_backward(nodes: Sequence[Node], every_parameter: bool) -> dict[Storage, Value]:

@@ -1,5 +1,6 @@
 """Compiles a graph to a program of kernel launches."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from caffepy.backends.constants import Constants
 from caffepy.backends.cpu import memory, rewrites
+from caffepy.backends.cpu.executable import Executable
 from caffepy.backends.cpu.jit import target
 from caffepy.backends.cpu.lowering import rules, strided
 from caffepy.backends.cpu.lowering.context import Lowering
 from caffepy.backends.cpu.program import Machine
 from caffepy.graph import ops, passes
 from caffepy.graph.core import Array, Op, Value, topological
+from caffepy.graph.sizes import Resolve
 
 
 class CpuBackend:
@@ -33,7 +36,7 @@ def _note_joins(lowering: Lowering, order: Sequence[Value]) -> None:
         if isinstance(value.op, ops.Concat) and not value.constant:
             start = 0
             for source in value.inputs:
-                lowering.joined.setdefault(source, (value, range(start, start + source.shape[value.op.axis])))
+                lowering.joined.setdefault(source, (value, ops.Cut(start, source.shape[value.op.axis])))
                 start += source.shape[value.op.axis]
 
 
@@ -68,14 +71,24 @@ class CpuPlan:
                     program.on_host(step, [lowering.tensor(source) for source in value.inputs])
                 elif lowering.tensor(value) != destinations[position]:
                     strided.copy(program, lowering.tensor(value), destinations[position])
-        program.finish()
+        self._executable: Executable | None = None
+        self._refresh_constants()  # On a tape, this is also what refuses a constant that depends on the sizes.
 
-    def run(self, inputs: Sequence[Array], outputs: list[Array]) -> None:
+    def resized(self, resolve: Resolve) -> "CpuPlan":
+        plan = copy.copy(self)
+        plan._executable = Executable(self._program, resolve)
+        return plan
+
+    def _refresh_constants(self) -> None:
         if self._weights_epoch != self._backend.weights_epoch:
             for constant in self._constants:
                 constant.refresh()
             self._weights_epoch = self._backend.weights_epoch
-        self._program.run([*inputs, *outputs])
+
+    def run(self, inputs: Sequence[Array], outputs: list[Array]) -> None:
+        self._refresh_constants()
+        self._executable = self._executable or Executable(self._program)
+        self._executable.run([*inputs, *outputs])
         while self._dynamic_results:
             position, result = self._dynamic_results.popitem()
             outputs[position] = result

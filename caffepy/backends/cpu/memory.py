@@ -1,7 +1,7 @@
 """Aligned memory, and the sharing of one arena among buffers that are never alive together."""
 
 from bisect import insort
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -41,21 +41,22 @@ class Slabs:
         return part
 
 
-def lay_out(buffers: Iterable[Buffer]) -> int:
-    """Give each buffer, in order of first use, the lowest free place. Returns the floats needed in all."""
+def lay_out(buffers: Sequence[Buffer], sizes: Sequence[int]) -> tuple[dict[Buffer, int], int]:
+    """Give each buffer, in order of first use, the lowest free place. Also returns the floats needed in all."""
+    starts: dict[Buffer, int] = {}
     live: list[tuple[int, int, int]] = []
     total = 0
-    for buffer in buffers:
-        size, old = round_up(buffer.size, LINE), buffer.replaces
+    for buffer, size in zip(buffers, sizes, strict=True):
+        size, old, place = round_up(size, LINE), buffer.replaces, 0
         live = [span for span in live if span[2] >= buffer.first_step]
         if old is not None and old.last_step == buffer.first_step:
-            buffer.start = old.start
+            place = starts[old]
         else:
-            buffer.start = 0
             for start, stop, _ in live:
-                if start - buffer.start >= size:
+                if start - place >= size:
                     break
-                buffer.start = max(buffer.start, stop)
-        insort(live, (buffer.start, buffer.start + size, buffer.last_step))
-        total = max(total, buffer.start + size)
-    return total
+                place = max(place, stop)
+        starts[buffer] = place
+        insort(live, (place, place + size, buffer.last_step))
+        total = max(total, place + size)
+    return starts, total

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,7 +58,8 @@ def _pool(op: ops.Pool, value: Value) -> Value:
     if op.kind != "average":
         return value
     sums = replace(op, kind="sum")(x)
-    if op.divisors(x.shape).min() == math.prod(window.kernel):
+    last_starts = [(size - 1) * stride for size, stride in zip(value.shape[2:], window.stride, strict=True)]
+    if all(map(operator.le, last_starts, window.slack(x.shape[2:]))):
         return ops.apply(lambda total: total / math.prod(window.kernel), sums)
     return ops.apply(lambda total, count: total / count, sums, PoolDivisors(op)(x))
 

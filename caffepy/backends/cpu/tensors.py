@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from caffepy.graph.core import Array, Shape
+from caffepy.graph.ops import Cut
 
 FIXED, ARENA, SCRATCH, FIRST_EXTERNAL = range(4)
 """Regions. Each but FIXED gets its address when a program runs, and SCRATCH one for each thread."""
@@ -18,7 +19,7 @@ class Buffer:
         self.region = region
         self.size = size
         self.start = start
-        """In floats from the start of the region."""
+        """A FIXED buffer's address, in floats."""
         self.array = array
         """What keeps a FIXED buffer alive."""
         self.first_step = self.last_step = -1
@@ -101,11 +102,11 @@ class Tensor(NamedTuple):
         shape, strides = (tuple([sizes[axis] for axis in order]) for sizes in (self.shape, self.strides))
         return Tensor(self.buffer, self.offset, shape, strides)
 
-    def sliced(self, ranges: Sequence[range], first_axis: int = 0) -> "Tensor":
+    def sliced(self, cuts: Sequence[Cut], first_axis: int = 0) -> "Tensor":
         offset, shape, strides = self.offset, list(self.shape), list(self.strides)
-        for axis, part in enumerate(ranges, first_axis):
+        for axis, part in enumerate(cuts, first_axis):
             offset += part.start * strides[axis]
-            shape[axis] = len(part)
+            shape[axis] = part.length
             strides[axis] *= part.step
         return Tensor(self.buffer, offset, tuple(shape), tuple(strides))
 

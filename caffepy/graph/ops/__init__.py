@@ -33,11 +33,11 @@ from caffepy.graph.ops.linear import (
     Window,
     matmul,
 )
-from caffepy.graph.ops.movement import Concat, Paste, Slice, Transpose, concat, pad, split, take, transpose
+from caffepy.graph.ops.movement import Concat, Cut, Paste, Slice, Transpose, concat, pad, split, take, transpose
 from caffepy.graph.ops.pooling import Pool, PoolGradient, PoolWinner
 
 __all__ = [
-    "Broadcast", "CheckedIndex", "Composite", "Concat", "Convolution", "ConvolutionWeightGradient", "Crop",
+    "Broadcast", "CheckedIndex", "Composite", "Concat", "Convolution", "ConvolutionWeightGradient", "Crop", "Cut",
     "Elementwise", "Gather", "Input", "KeepRows", "MatMul", "Paste", "Pool", "PoolGradient", "PoolWinner",
     "Positions", "Reduce", "Reshape", "ResponseNorm", "RestoreRows", "ScatterAdd", "Slice", "Softmax", "Stored",
     "Suppress", "TopIndices", "Transpose", "TransposedConvolution", "Uniform", "Window", "WithSlopes", "ZerosLike",

@@ -150,9 +150,9 @@ def reduce(kind: str, x: Value, axes: Iterable[int]) -> Value:
     return Reduce(kind, tuple(axes))(x)
 
 
-def mean(x: Value, axes: Iterable[int]) -> Value:
+def mean(x: Value, axes: Sequence[int]) -> Value:
     sums = reduce("sum", x, axes)
-    return apply(lambda value: value / (x.size / max(1, sums.size)), sums)
+    return apply(lambda value: value / math.prod(x.shape[axis] for axis in axes), sums)
 
 
 def total(x: Value) -> Value:

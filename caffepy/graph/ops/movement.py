@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from caffepy.errors import ShapeError
 from caffepy.graph.core import Array, Op, Shape, Value
@@ -10,6 +10,25 @@ from caffepy.graph.core import Array, Op, Shape, Value
 Span = tuple[int | None, int | None, int]
 """A slice's start, stop and step."""
 WHOLE: Span = (None, None, 1)
+
+
+class Cut(NamedTuple):
+    """A span on an axis of known size. Unlike a range, it can hold the sizes of a tape."""
+
+    start: int
+    length: int
+    step: int = 1
+
+
+def _cut(size: int, start: int | None, stop: int | None, step: int) -> Cut:
+    if step < 0:
+        backwards = range(size)[start:stop:step]
+        return Cut(backwards.start, len(backwards), step)
+    first, end = (
+        default if at is None else max(0, at + size) if at < 0 else min(at, size)
+        for at, default in ((start, 0), (stop, size))
+    )
+    return Cut(first, max(0, -((first - end) // step)), step)
 
 
 @dataclass(frozen=True)
@@ -32,11 +51,11 @@ class Slice(Op):
 
     spans: tuple[Span, ...]
 
-    def ranges(self, shape: Shape) -> list[range]:
-        return [range(size)[slice(*span)] for size, span in zip(shape, self.spans, strict=True)]
+    def cuts(self, shape: Shape) -> list[Cut]:
+        return [_cut(size, *span) for size, span in zip(shape, self.spans, strict=True)]
 
     def shape(self, *shapes: Shape) -> Shape:
-        return tuple(map(len, self.ranges(shapes[0])))
+        return tuple(cut.length for cut in self.cuts(shapes[0]))
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
         return arrays[0][(*(slice(*span) for span in self.spans), ...)]

@@ -6,7 +6,7 @@ from caffepy.backends.cpu.jit.values import Int, Pointer
 
 class Source:
     """A row is a line of pixels along the last axis. A table gives, for each output row and each tap of the
-    other axes, the offset of an input row, or -1 in the padding. Padded pixels are read from `blank`.
+    other axes, the offset of an input row, or a negative number in the padding. Padded pixels are read from `blank`.
     """
 
     def __init__(self, k: Builder) -> None:

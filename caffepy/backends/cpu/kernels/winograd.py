@@ -36,7 +36,9 @@ def _with_roots(roots: Sequence[Fraction], length: int) -> list[Fraction]:
     """The coefficients of the polynomial, from the constant term up."""
     coefficients = [Fraction(1)] + [Fraction(0)] * (length - 1)
     for root in roots:
-        coefficients = [lower - root * same for lower, same in zip([Fraction(0), *coefficients], coefficients, strict=False)]
+        coefficients = [
+            lower - root * same for lower, same in zip([Fraction(0), *coefficients], coefficients, strict=False)
+        ]
     return coefficients
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caffepy.backends.constants import Constant, Constants
+from caffepy.backends.cpu.executable import Executable
 from caffepy.backends.cpu.kernels.output import FULL, PER_CHANNEL, PER_PIXEL, SCALAR, Epilogue
 from caffepy.backends.cpu.lowering import strided
 from caffepy.backends.cpu.program import Machine, Program
@@ -49,7 +50,7 @@ class Output(NamedTuple):
             arguments += [operand, operand.pixel_stride if kind in (FULL, PER_PIXEL) else 0]
         return arguments
 
-    def channels(self, part: range) -> "Output":
+    def channels(self, part: ops.Cut) -> "Output":
         pairs = zip(self.kinds, self.operands, strict=True)
         operands = tuple(x.sliced([part], 1) if kind in (FULL, PER_CHANNEL) else x for kind, x in pairs)
         return self._replace(tensor=self.tensor.sliced([part], 1), operands=operands)
@@ -65,7 +66,7 @@ class Lowering:
         self.tensors: dict[Value, Tensor] = {}
         self.results: dict[Value, Tensor] = {}
         """The caller's arrays."""
-        self.joined: dict[Value, tuple[Value, range]] = {}
+        self.joined: dict[Value, tuple[Value, ops.Cut]] = {}
         """For the input of a Concat: the Concat and the part of it that the input becomes."""
         self.used_constants: list[Constant] = []
         self._constants = constants
@@ -96,8 +97,7 @@ class Lowering:
         def fill(out: Array) -> None:
             program = Program(machine)
             pack(program, Tensor.of(_computed(value)), Tensor.of(out))
-            program.finish()
-            program.run()
+            Executable(program).run()
 
         return self._constant(value, form, size, fill)
 

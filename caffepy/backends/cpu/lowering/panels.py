@@ -11,6 +11,8 @@ from caffepy.backends.cpu.lowering.context import Lowering
 from caffepy.backends.cpu.program import Program
 from caffepy.backends.cpu.tensors import Tensor
 from caffepy.graph.core import Value
+from caffepy.graph.ops import Cut
+from caffepy.graph.sizes import opaque
 
 _MOST_TILE_PIXELS = 8  # Each needs a general register for its address.
 
@@ -37,15 +39,23 @@ def panel_vectors(target: Target, outputs: int) -> int:
     return min([vectors for vectors in (4, 3, 2, 5, 1) if _most_pixels(target, vectors) >= 4], key=cost)
 
 
-@lru_cache(maxsize=1024)
-def choose_tile(target: Target, vectors: int, pixels: int) -> Tile:
-    """A shorter tile is another kernel to compile, so it has to gain enough."""
+@lru_cache(maxsize=64)
+def _tile_heights(target: Target, vectors: int) -> list[tuple[int, float]]:
+    """With the cost of one tile. A shorter tile is another kernel to compile, so it has to gain enough."""
     most = _most_pixels(target, vectors)
+    return [
+        (height, height * _tile_cost(Tile(height, vectors)) * (1 if height == most else 1.01))
+        for height in {most, most - 1, 4, 2}
+    ]
 
-    def cost(tile: Tile) -> float:
-        return -(-pixels // tile.pixels) * tile.pixels * _tile_cost(tile) * (1 if tile.pixels == most else 1.01)
 
-    return min([Tile(height, vectors) for height in {most, most - 1, 4, 2}], key=cost)
+@opaque
+def _tile_height(target: Target, vectors: int, pixels: int) -> int:
+    return min([(-(-pixels // height) * cost, height) for height, cost in _tile_heights(target, vectors)])[1]
+
+
+def choose_tile(target: Target, vectors: int, pixels: int) -> Tile:
+    return Tile(_tile_height(target, vectors, pixels), vectors)
 
 
 class Panels(NamedTuple):
@@ -83,7 +93,7 @@ class Panels(NamedTuple):
         step = weights.strides[0]
         strides = (self.outputs * step, self.width * step, *weights.strides)
         source = Tensor(weights.buffer, weights.offset, packed.shape, strides)
-        for part in ([range(whole)], [range(whole, self.per_group), range(spare)]):
+        for part in ([Cut(0, whole)], [Cut(whole, self.per_group - whole), Cut(0, spare)]):
             strided.copy(program, source.sliced(part, 1), packed.sliced(part, 1))
 
     def fill(self, lowering: Lowering, weights: Value) -> Tensor:

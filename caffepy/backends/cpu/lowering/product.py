@@ -12,6 +12,7 @@ from caffepy.backends.cpu.program import Program
 from caffepy.backends.cpu.tensors import Tensor, channels_last
 from caffepy.graph import ops
 from caffepy.graph.core import Value
+from caffepy.graph.sizes import most, opaque
 
 # In floats. A block's input and output should stay in the second-level cache while the panels pass by.
 _BLOCK_FOOTPRINT = 2**16
@@ -54,9 +55,10 @@ def multiply_call(
     )
 
 
-def _block_size(program: Program, panels: Panels, pixels: int, inputs: int, tile: kernels.Tile) -> int:
+@opaque
+def _block_size(threads: int, panels: Panels, pixels: int, inputs: int, tile: kernels.Tile) -> int:
     """Threads divide the larger of the weights and the input between them, and all read the other."""
-    threads, outputs = program.machine.threads, panels.outputs * panels.groups
+    outputs = panels.outputs * panels.groups
     columns = panels.per_group * panels.groups
     divides_well = columns % threads == 0 or columns >= 4 * threads
     if panels.size > pixels * inputs and pixels * inputs <= _LARGEST_REREAD_INPUT and divides_well:
@@ -78,14 +80,14 @@ def _multiply(
     program, pixels = lowering.program, output.pixels
     vectors = panel_vectors(program.target, weights.shape[0] // groups)
     panels, tile = Panels.of(weights, groups, vectors * program.lanes), choose_tile(program.target, vectors, pixels)
-    block = _block_size(program, panels, pixels, x.shape[1], tile)
+    block = _block_size(program.machine.threads, panels, pixels, x.shape[1], tile)
     call = multiply_call(
         program, panels, panels.fill(lowering, weights), output, source, reads=reads, tile=tile, pixels=pixels,
         block=block, depth=depth, group_steps=(weights.shape[1], panels.outputs),
     )  # fmt: skip
     lowering.allow_in_place(output.tensor, output.operands, [x])
     program.run_items(
-        call, -(-pixels // block) * groups * panels.per_group, max(block, 8) * vectors * (panels.depth / 2 + 4)
+        call, -(-pixels // block) * groups * panels.per_group, most(block, 8) * vectors * (panels.depth / 2 + 4)
     )
 
 
@@ -115,7 +117,7 @@ def direct(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, o
         # With so few channels, a padded copy costs less than looking up every tap.
         margins = list(zip(x.shape, (0, 0, *window.pad), strict=True))
         padded = lowering.program.temporary(tuple(size + 2 * pad for size, pad in margins), order)
-        strided.paste(lowering.program, x, padded, [range(pad, pad + size) for size, pad in margins])
+        strided.paste(lowering.program, x, padded, [ops.Cut(pad, size) for size, pad in margins])
         x, window = padded, window._replace(pad=(0,) * len(window.pad))
     x = lowering.with_adjacent_channels(x)
     reads = kernels.PADDED_WINDOWS if any(window.pad) else kernels.WINDOWS

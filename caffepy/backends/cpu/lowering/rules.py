@@ -15,6 +15,7 @@ from caffepy.backends.cpu.tensors import Tensor, natural
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
 from caffepy.graph.passes.fusion import WithEpilogue
+from caffepy.graph.sizes import decided
 
 
 def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value], output: Output) -> None:
@@ -23,7 +24,7 @@ def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value
         channelwise.slide(lowering, WEIGHTED, window, x, weights, output)
     elif max(*window.kernel, *window.stride) == 1 and not any(window.pad):
         product.pointwise(lowering, x, weights, op.groups, output)
-    elif scheme := winograd.choose_scheme(op, weights.shape, output.tensor.shape, lowering.program.lanes):
+    elif scheme := decided(winograd.choose_scheme(op, weights.shape, output.tensor.shape, lowering.program.lanes)):
         winograd.convolve(lowering, scheme, op, x, weights, output)
     else:
         product.direct(lowering, op, x, weights, output)
@@ -76,7 +77,7 @@ def _reshape(lowering: Lowering, op: ops.Reshape, value: Value) -> Tensor:
 
 def _slice(lowering: Lowering, op: ops.Slice, value: Value) -> Tensor:
     x = lowering.tensor(value.inputs[0])
-    view = x.sliced(op.ranges(x.shape))
+    view = x.sliced(op.cuts(x.shape))
     # Window kernels take a negative offset for padding.
     return view if min(view.strides, default=0) >= 0 else strided.copied(lowering.program, view, x.order)
 
@@ -85,7 +86,7 @@ def _concat(lowering: Lowering, op: ops.Concat, value: Value) -> Tensor:
     parts = [lowering.tensor(source) for source in value.inputs]
     out, start = lowering.place(value, max(parts, key=lambda part: part.size).order), 0
     for part in parts:
-        slot = out.sliced([range(start, start + part.shape[op.axis])], op.axis)
+        slot = out.sliced([ops.Cut(start, part.shape[op.axis])], op.axis)
         start += part.shape[op.axis]
         if part != slot:
             strided.copy(lowering.program, part, slot)
@@ -95,7 +96,7 @@ def _concat(lowering: Lowering, op: ops.Concat, value: Value) -> Tensor:
 def _paste(lowering: Lowering, op: ops.Paste, value: Value) -> Tensor:
     x = lowering.tensor(value.inputs[0])
     out = lowering.place(value, x.order)
-    strided.paste(lowering.program, x, out, op.part.ranges(value.shape))
+    strided.paste(lowering.program, x, out, op.part.cuts(value.shape))
     return out
 
 

@@ -12,6 +12,8 @@ from caffepy.backends.cpu.tensors import Tensor
 from caffepy.graph import expr
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr
+from caffepy.graph.ops import Cut
+from caffepy.graph.sizes import least, most, opaque
 
 COPY = expr.operand(0)
 _BLOCK = 4096
@@ -43,17 +45,22 @@ def _merged_axes(tensors: Sequence[Tensor]) -> list[_Axis]:
     return merged
 
 
+@opaque
+def _block_height(rows: int, width: int) -> int:
+    return min(rows, _BLOCK // max(width, 16) // 16 * 16 or max(1, _BLOCK // width))
+
+
 def _blocks(tensors: Sequence[Tensor], axes: list[_Axis], widest: int) -> tuple[list[object], int, int, int]:
     """The arguments of a block kernel, its number of outer axes, its items, and the rows times columns of one."""
     axes = axes + [(1, (0,) * len(tensors))] * (4 - len(axes))
     (columns, _), (rows, _), *outer = axes
-    width = min(columns, widest)
-    height = min(rows, _BLOCK // max(width, 16) // 16 * 16 or max(1, _BLOCK // width))
+    width = least(columns, widest)
+    height = _block_height(rows, width)
     arguments: list[object] = [columns, width, rows, height, *[size for size, _ in outer]]
     for at, tensor in enumerate(tensors):
         arguments += [tensor, *[strides[at] for _, strides in axes]]
     items = -(-columns // width) * -(-rows // height) * math.prod([size for size, _ in outer])
-    return arguments, len(outer), items, height * max(width, 16)
+    return arguments, len(outer), items, height * most(width, 16)
 
 
 def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out: Tensor) -> None:
@@ -95,10 +102,10 @@ def dense(program: Program, x: Tensor, order: Shape) -> Tensor:
     return x if x.is_dense(order) else copied(program, x, order)
 
 
-def paste(program: Program, x: Tensor, out: Tensor, ranges: Sequence[range]) -> None:
+def paste(program: Program, x: Tensor, out: Tensor, cuts: Sequence[Cut]) -> None:
     """Zeros around x."""
     elementwise(program, expr.ZERO, [], out)
-    copy(program, x, out.sliced(ranges))
+    copy(program, x, out.sliced(cuts))
 
 
 def reduce(program: Program, kind: str, x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -119,14 +126,14 @@ def reduce(program: Program, kind: str, x: Tensor, axes: Sequence[int]) -> Tenso
 
 def _reduce_middle(program: Program, kind: str, x: Tensor, outer: int, length: int, inner: int) -> Tensor:
     while length > 1:
-        chunk = min(length, _LONGEST_SUM * (1 if inner > 1 else 8))
+        chunk = least(length, _LONGEST_SUM * (1 if inner > 1 else 8))
         chunks = -(-length // chunk)
         out = program.temporary((outer, chunks, inner))
         if inner == 1:
             call = kernels.reduce_columns(x=x, out=out, columns=length, chunk=chunk, kind=kind)
             program.run_items(call, outer * chunks, 40 + 3 * chunk / program.lanes)
         else:
-            span = min(inner, max(64, _BLOCK // chunk // 16 * 16))
+            span = least(inner, most(64, _BLOCK // chunk // 16 * 16))
             call = kernels.reduce_rows(x=x, out=out, rows=length, chunk=chunk, columns=inner, span=span, kind=kind)
             program.run_items(call, outer * chunks * -(-inner // span), 40 + 3 * chunk * -(-span // program.lanes))
         x, length = out, chunks

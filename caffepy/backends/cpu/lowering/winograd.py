@@ -15,6 +15,7 @@ from caffepy.backends.cpu.program import Part, Program
 from caffepy.backends.cpu.tensors import Tensor
 from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
+from caffepy.graph.sizes import most, opaque
 
 _SCHEMES: dict[Shape, tuple[Scheme, ...]] = {(3, 3): (Scheme(4, 3), Scheme(2, 3)), (5, 5): (Scheme(2, 5),)}
 _MOST_GROUPS = 4
@@ -32,6 +33,7 @@ def _transform_cost(scheme: Scheme, channels: int, lanes: int) -> float:
     return 30 + 0.55 * scheme.inputs**3 * -(-channels // lanes)
 
 
+@opaque
 def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int) -> Scheme | None:
     window = op.window
     if window.kernel not in _SCHEMES or max(*window.stride, *window.dilation) > 1 or op.groups > _MOST_GROUPS:
@@ -55,7 +57,7 @@ def _pack(scheme: Scheme, taps: Panels, program: Program, weights: Tensor, out: 
     tap_size = weights.shape[1] * taps.width
     for group in range(taps.groups):
         call = kernels.winograd_weights(
-            taps=packed.sliced([range(group, group + 1)]), tap_size=tap_size,
+            taps=packed.sliced([ops.Cut(group, 1)]), tap_size=tap_size,
             planes=out._replace(offset=group * out.size // taps.groups), plane=taps.per_group * tap_size, scheme=scheme,
         )  # fmt: skip
         program.run_items(call, taps.per_group, tap_size * 8)
@@ -74,10 +76,10 @@ def convolve(
             lowering.program,
             scheme,
             op.window._replace(kernel=(scheme.inputs,) * 2, stride=(scheme.outputs,) * 2),
-            x.sliced([range(group * inputs, (group + 1) * inputs)], 1),
+            x.sliced([ops.Cut(group * inputs, inputs)], 1),
             planes._replace(outputs=taps.per_group * taps.width),
             packed._replace(offset=group * planes.size),
-            output.channels(range(group * taps.outputs, (group + 1) * taps.outputs)),
+            output.channels(ops.Cut(group * taps.outputs, taps.outputs)),
         )
 
 
@@ -107,7 +109,7 @@ def _convolve_group(
     junk, sizes = program.scratch(panels.outputs), (panels.groups * in_plane, panels.groups * out_plane)
     if private:
         transformed = program.scratch(sizes[0], round_up(junk.size, LINE))
-        products = program.scratch(sizes[1], transformed.buffer.start + sizes[0])
+        products = program.scratch(sizes[1], transformed.offset + sizes[0])
     else:
         transformed, products = (program.temporary((size,)) for size in sizes)
     first = kernels.winograd_input(
@@ -115,7 +117,7 @@ def _convolve_group(
         stride=in_stride, block=block, scheme=scheme, ragged=inputs % lanes != 0,
     )  # fmt: skip
     second = multiply_call(
-        program, panels, weights, Output(Tensor(products.buffer, 0, (block, panels.outputs), (panels.outputs, 1))),
+        program, panels, weights, Output(products._replace(shape=(block, panels.outputs), strides=(panels.outputs, 1))),
         [transformed, in_stride], reads=MATRIX, tile=tile, pixels=patches, block=block, depth=inputs,
         group_steps=(in_plane, out_plane), per_block=True,
     )  # fmt: skip
@@ -125,7 +127,7 @@ def _convolve_group(
     )  # fmt: skip
     blocks, columns = -(-patches // block), panels.groups * panels.per_group
     parts = [Part(first, patches, block), Part(second, blocks * columns, columns), Part(third, patches, block)]
-    product_cost = max(block, _STREAMING) * vectors * inputs / 2
+    product_cost = most(block, _STREAMING) * vectors * inputs / 2
     costs = [_transform_cost(scheme, inputs, lanes), product_cost, _transform_cost(scheme, outputs, lanes)]
     if private:
         program.launch(parts, blocks, sum(part.items * cost for part, cost in zip(parts, costs, strict=True)))
