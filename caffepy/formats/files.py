@@ -1,5 +1,6 @@
 """Reading and writing whole files, with errors that name the file."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ def is_text(content: memoryview) -> bool:
 
 
 def read_text(path: PathLike) -> str:
-    return str(read(path), "utf-8-sig", "replace")
+    return io.TextIOWrapper(io.BytesIO(read(path)), "utf-8-sig", "replace").read()
 
 
 @contextmanager

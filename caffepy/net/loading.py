@@ -11,9 +11,7 @@ from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.caffemodel import StoredLayer
 from caffepy.net.structure import Node
 
-_RENAME = (
-    "if the two files belong together, rename the layer to start it afresh; otherwise use the weights' own prototxt"
-)
+_RENAME = "to start this layer afresh, rename it; to use the stored weights, use the prototxt that they came with"
 
 
 def _pairs(node: Node, stored: StoredLayer, source: str) -> list[tuple[Parameter, StoredBlob]]:

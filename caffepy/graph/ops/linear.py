@@ -13,6 +13,8 @@ from caffepy.errors import ShapeError
 from caffepy.graph.core import Array, Op, Shape, Value
 from caffepy.graph.ops.movement import Span, transpose
 
+_WIDEST = 2**26
+
 
 class Window(NamedTuple):
     """How a kernel slides over the spatial axes. Each field has one number per axis."""
@@ -28,6 +30,8 @@ class Window(NamedTuple):
 
     def slack(self, space: Shape) -> Shape:
         """How far the window can move inside the padded input."""
+        if any(math.prod([size + 1 for size in sizes]) > _WIDEST for sizes in (self.extent, self.pad, self.stride)):
+            raise ShapeError(f"the kernel {self.extent}, stride {self.stride} or padding {self.pad} is too large")
         return tuple(size + 2 * pad - extent for size, pad, extent in zip(space, self.pad, self.extent, strict=True))
 
     def output(self, space: Shape) -> Shape:
@@ -54,7 +58,7 @@ def _grouped(x: Array, groups: int) -> Array:
 
 def _tap(weights: Array, tap: Shape, groups: int) -> Array:
     """(groups, outputs of a group, inputs of a group)"""
-    return weights[(..., *tap)].reshape(groups, -1, weights.shape[1]).copy()
+    return weights[(..., *tap)].reshape(groups, len(weights) // groups, weights.shape[1]).copy()
 
 
 def _padded(xp: Any, x: Array, window: Window) -> Array:

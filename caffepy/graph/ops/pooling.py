@@ -49,7 +49,8 @@ class Pool(Op):
     def padded(self, xp: Any, x: Array, fill: float) -> Array:
         """Large enough for every window."""
         window = self.window_on(x.shape)
-        margins = [(pad, pad + stride) for pad, stride in zip(window.pad, window.stride, strict=True)]
+        axes = zip(window.pad, window.stride, window.slack(x.shape[2:]), self.shape(x.shape)[2:], strict=True)
+        margins = [(pad, pad + max(0, (outputs - 1) * stride - room)) for pad, stride, room, outputs in axes]
         return xp.pad(x, [(0, 0), (0, 0), *margins], constant_values=fill)
 
     def taps(self, padded: Array, shape: Shape) -> Iterator[Array]:
