@@ -135,7 +135,7 @@ def main():
                 ratios.append(ratio)
             except RuntimeError as error:
                 line = f"FAILED: {str(error).splitlines()[0]}"
-        print(f"{Path(path).stem:24} {line}", flush=True)
+        print(f"{Path(path).parent.name if Path(path).stem == 'net' else Path(path).stem:24} {line}", flush=True)
     if ratios:
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
     sys.exit(len(ratios) < len(args.nets))

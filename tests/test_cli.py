@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from caffepy.cli.main import main
 from click.testing import CliRunner
 from PIL import Image
 from support import CASES, ROOT, assert_close, layer, randomise, run_python, source
 
 import caffepy
-from caffepy.cli.main import main
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
 BGR = PIXELS.transpose(2, 0, 1)[::-1].astype(np.float32)

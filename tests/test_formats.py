@@ -104,5 +104,6 @@ def test_the_schema_leaves_room_for_a_users_own():
 import caffepy.schema.messages
 from google.protobuf import descriptor_pb2, descriptor_pool
 own = descriptor_pb2.FileDescriptorProto(name="caffe.proto", package="caffe", message_type=[{"name": "NetParameter"}])
-assert not descriptor_pool.Default().AddSerializedFile(own.SerializeToString()).message_types_by_name["NetParameter"].fields
+added = descriptor_pool.Default().AddSerializedFile(own.SerializeToString())
+assert not added.message_types_by_name["NetParameter"].fields
 """)

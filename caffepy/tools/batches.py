@@ -69,7 +69,9 @@ class Inputs:
         counts = {name: len(paths) for name, paths in self._pictures.items()}
         counts |= {name: sum(len(np.atleast_1d(x)) for _, x in parts) for name, parts in self._arrays.items()}
         self.count = max(counts.values())
-        self._row_by_row = len(set(counts.values())) == len({shape[:1] for shape in shapes.values()}) == 1 and all(shapes.values())
+        self._row_by_row = len(set(counts.values())) == len({shape[:1] for shape in shapes.values()}) == 1 and all(
+            shapes.values()
+        )
         if not self._row_by_row and max([*map(len, self._pictures.values()), *map(len, self._arrays.values())]) > 1:
             raise InputError(f"the inputs need equally many samples, got {counts}")
 

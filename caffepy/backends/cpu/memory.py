@@ -1,7 +1,7 @@
 """Aligned memory, and the sharing of one arena among buffers that are never alive together."""
 
-from bisect import insort
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -42,21 +42,28 @@ class Slabs:
 
 
 def lay_out(buffers: Sequence[Buffer], sizes: Sequence[int]) -> tuple[dict[Buffer, int], int]:
-    """Give each buffer, in order of first use, the lowest free place. Also returns the floats needed in all."""
-    starts: dict[Buffer, int] = {}
-    live: list[tuple[int, int, int]] = []
-    total = 0
+    """Where each buffer starts, given them in order of first use, and the floats needed in all.
+
+    A buffer takes the slot that was freed last, which is still in cache, and lies in the middle of it.
+    So the first threads' half of the slot stays theirs, whatever size comes next; writing to memory
+    that another core last had is slow.
+    """
+    slots: dict[Buffer, int] = {}
+    room: list[int] = []
+    busy_until: list[int] = []
+    sizes = [round_up(size, 2 * LINE) for size in sizes]
     for buffer, size in zip(buffers, sizes, strict=True):
-        size, old, place = round_up(size, LINE), buffer.replaces, 0
-        live = [span for span in live if span[2] >= buffer.first_step]
-        if old is not None and old.last_step == buffer.first_step:
-            place = starts[old]
+        if buffer.replaces is not None and buffer.replaces.last_step == buffer.first_step:
+            slot = slots[buffer.replaces]
+        elif free := [(step, at) for at, step in enumerate(busy_until) if step < buffer.first_step]:
+            slot = max(free)[1]
         else:
-            for start, stop, _ in live:
-                if start - place >= size:
-                    break
-                place = max(place, stop)
-        starts[buffer] = place
-        insort(live, (place, place + size, buffer.last_step))
-        total = max(total, place + size)
-    return starts, total
+            slot = len(room)
+            room.append(0)
+            busy_until.append(0)
+        slots[buffer], room[slot], busy_until[slot] = slot, max(room[slot], size), buffer.last_step
+    ends = list(accumulate(room))
+    starts = {
+        buffer: ends[slot] - (room[slot] + size) // 2 for (buffer, slot), size in zip(slots.items(), sizes, strict=True)
+    }
+    return starts, sum(room)

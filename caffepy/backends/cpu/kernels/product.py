@@ -3,6 +3,7 @@
 A panel holds, for each tap and input channel, the weights of a few vectors of output channels.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 from caffepy.backends.cpu.jit.builder import Builder, Variable, select
@@ -13,6 +14,7 @@ from caffepy.backends.cpu.kernels.source import Source
 
 MATRIX, WINDOWS, PADDED_WINDOWS = "matrix", "windows", "padded windows"
 _LINE = 16
+_ROWS_AT_ONCE = 4
 
 
 class Tile(NamedTuple):
@@ -127,29 +129,30 @@ def multiply_row(
     x: Pointer,
     depth: Int,
     weights: Pointer,
+    width: Int,
     outputs: Int,
+    sums: Pointer,
     live: Pointer,
     *,
-    vectors: int,
     epilogue: Epilogue,
 ) -> None:
-    """One input row by one panel. Memory bounds it, so it never reads the weights of zero inputs."""
-    writer, width, ahead = Writer(k, epilogue), vectors * k.lanes, 4
-    panel = weights + k.item * depth * width
-    count = Variable(k.integer(0))
+    """One input row by one wide panel. Memory bounds it, so it never reads the weights of zero inputs."""
+    writer, panel, count = Writer(k, epilogue), weights + k.item * depth * width, Variable(k.integer(0))
     for channel in k.range(0, depth):
         live[count.get()] = channel
         count.set(count.get() + (((x + channel).bits() & 0x7FFFFFFF) > 0).count())
-    sums = [Variable(k.vector(0)) for _ in range(vectors)]
+    for column in k.range(0, width, k.lanes):
+        k.store(sums + column, k.vector(0))
+    grouped = count.get() & -_ROWS_AT_ONCE
     with k.denormals_flushed():
-        for at in k.range(0, count.get()):
-            row, value = panel + live[at] * width, k.splat(x + live[at])
-            upcoming = panel + live[(at + ahead).at_most(count.get() - 1)] * width
-            for j, total in enumerate(sums):
-                if j * k.lanes % _LINE == 0:
-                    (upcoming + j * k.lanes).prefetch()
-                total.set(total.get() + value * k.load(row + j * k.lanes))
-        for j, total in enumerate(sums):
-            channel, pixel = k.item * width + j * k.lanes, k.integer(0)
+        for start, stop, rows in ((0, grouped, _ROWS_AT_ONCE), (grouped, count.get(), 1)):
+            for at in k.range(start, stop, rows):
+                terms = [(k.splat(x + live[at + row]), panel + live[at + row] * width) for row in range(rows)]
+                for column in k.range(0, width, k.lanes):
+                    products = [value * k.load(row + column) for value, row in terms]
+                    k.store(sums + column, reduce(Vector.__add__, products, k.load(sums + column)))
+        pixel, first = k.integer(0), k.item * width
+        for channel in k.range(first, (first + width).at_most(outputs), k.lanes):
             room = writer.room(outputs - channel)
-            k.store(writer.pixel(pixel) + channel, writer.finish(total.get(), pixel, channel, room), room)
+            result = writer.finish(k.load(sums + (channel - first)), pixel, channel, room)
+            k.store(writer.pixel(pixel) + channel, result, room)

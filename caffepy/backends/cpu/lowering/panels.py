@@ -8,6 +8,7 @@ from caffepy.backends.cpu.jit.target import Target
 from caffepy.backends.cpu.kernels.product import Tile
 from caffepy.backends.cpu.lowering import strided
 from caffepy.backends.cpu.lowering.context import Lowering
+from caffepy.backends.cpu.memory import round_up
 from caffepy.backends.cpu.program import Program
 from caffepy.backends.cpu.tensors import Tensor
 from caffepy.graph.core import Value
@@ -28,13 +29,15 @@ def _most_pixels(target: Target, vectors: int) -> int:
 
 
 @lru_cache(maxsize=256)
-def panel_vectors(target: Target, outputs: int) -> int:
-    """It does not depend on the input's size, so that all plans can share the packed weights."""
+def panel_vectors(target: Target, outputs: int, deep: bool) -> int:
+    """It does not depend on the input's size, so that all plans can share the packed weights.
+
+    A `deep` panel outgrows the first-level cache, and then a narrower one keeps the tile better fed.
+    """
 
     def cost(vectors: int) -> float:
-        return (
-            -(-outputs // (vectors * target.lanes)) * vectors * _tile_cost(Tile(_most_pixels(target, vectors), vectors))
-        )
+        padded = round_up(-(-outputs // target.lanes), vectors)
+        return padded * _tile_cost(Tile(_most_pixels(target, vectors), vectors)) * (1 + 0.06 * deep * vectors)
 
     return min([vectors for vectors in (4, 3, 2, 5, 1) if _most_pixels(target, vectors) >= 4], key=cost)
 

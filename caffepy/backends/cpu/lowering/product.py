@@ -17,6 +17,7 @@ from caffepy.graph.sizes import most, opaque
 # In floats. A block's input and output should stay in the second-level cache while the panels pass by.
 _BLOCK_FOOTPRINT = 2**16
 _LARGEST_REREAD_INPUT = 2**17
+_WIDEST_ROW_PANEL = 2048
 
 
 def multiply_call(
@@ -78,7 +79,7 @@ def _multiply(
     depth: int,
 ) -> None:
     program, pixels = lowering.program, output.pixels
-    vectors = panel_vectors(program.target, weights.shape[0] // groups)
+    vectors = panel_vectors(program.target, weights.shape[0] // groups, weights.size >= 256 * weights.shape[0])
     panels, tile = Panels.of(weights, groups, vectors * program.lanes), choose_tile(program.target, vectors, pixels)
     block = _block_size(program.machine.threads, panels, pixels, x.shape[1], tile)
     call = multiply_call(
@@ -93,13 +94,15 @@ def _multiply(
 
 def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output) -> None:
     program, (outputs, depth, *_) = lowering.program, weights.shape
-    vectors = 1 if outputs <= program.lanes else 4 if outputs < 32 * program.lanes else 8
-    panels = Panels.of(weights, 1, vectors * program.lanes)
+    # Long runs of weights are what lets the processor fetch them ahead.
+    count = round_up(-(-outputs // _WIDEST_ROW_PANEL), program.machine.threads)
+    panels = Panels.of(weights, 1, round_up(-(-outputs // count), 64 if outputs > 64 else program.lanes))
     call = kernels.multiply_row(
-        *output.arguments(), x=x, depth=depth, weights=panels.fill(lowering, weights), outputs=outputs,
-        live=program.scratch(2 * depth), vectors=vectors, epilogue=output.epilogue(panels.ragged),
+        *output.arguments(), x=x, depth=depth, weights=panels.fill(lowering, weights), width=panels.width,
+        outputs=outputs, sums=program.scratch(panels.width), live=program.scratch(2 * depth, panels.width),
+        epilogue=output.epilogue(outputs % program.lanes != 0),
     )  # fmt: skip
-    program.run_items(call, panels.per_group, depth * (2 + 2 * vectors))
+    program.run_items(call, panels.per_group, depth * (2 + 2 * panels.width / program.lanes))
 
 
 def pointwise(lowering: Lowering, x: Tensor, weights: Value, groups: int, output: Output) -> None:

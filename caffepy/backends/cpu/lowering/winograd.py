@@ -19,9 +19,12 @@ from caffepy.graph.sizes import most, opaque
 
 _SCHEMES: dict[Shape, tuple[Scheme, ...]] = {(3, 3): (Scheme(4, 3), Scheme(2, 3)), (5, 5): (Scheme(2, 5),)}
 _MOST_GROUPS = 4
+_DEEP = 128
+_FEW_PATCHES = 32  # For each thread.
+_BLOCK_FOR_LARGE_WEIGHTS = 64
 _STREAMING = 12  # Fetching a weight from memory takes as long as using it on this many pixels.
 # In floats.
-_CACHED_WEIGHTS = 2**17 + 2**15
+_CACHED_WEIGHTS = 2**19 + 2**17
 _BLOCK_FOOTPRINT = 2**16 + 2**15
 
 
@@ -67,7 +70,8 @@ def convolve(
     lowering: Lowering, scheme: Scheme, op: ops.Convolution, x: Tensor, weights: Value, output: Output
 ) -> None:
     lanes, inputs = lowering.program.lanes, weights.shape[1]
-    taps = Panels.of(weights, op.groups, panel_vectors(lowering.program.target, weights.shape[0] // op.groups) * lanes)
+    vectors = panel_vectors(lowering.program.target, weights.shape[0] // op.groups, inputs >= _DEEP)
+    taps = Panels.of(weights, op.groups, vectors * lanes)
     planes = Panels(scheme.inputs**2, taps.outputs, inputs, taps.width)
     packed = lowering.packed(weights, (scheme, taps), planes.size * op.groups, partial(_pack, scheme, taps))
     x = lowering.with_adjacent_channels(x)
@@ -88,10 +92,10 @@ def _block_size(program: Program, panels: Panels, patches: int, per_patch: int) 
     threads = program.machine.threads
     if panels.size <= _CACHED_WEIGHTS:
         wanted = max(_BLOCK_FOOTPRINT // per_patch, 12)
-    elif patches <= 32 * threads:
+    elif patches <= _FEW_PATCHES * threads:
         return None
     else:
-        wanted = 102
+        wanted = _BLOCK_FOR_LARGE_WEIGHTS
     return -(-patches // round_up(-(-patches // wanted), threads))
 
 
