@@ -1,5 +1,6 @@
 """The compiled back end against the float64 reference."""
 
+import itertools
 from functools import cache
 
 import numpy as np
@@ -39,12 +40,17 @@ def test_forward(seed, isa, monkeypatch):
         assert_close(blob.data, expected.blobs[name].data, 5e-5, f"{name} of\n{text}")
 
 
-@pytest.mark.parametrize("seed", range(100, 116))
+@pytest.mark.parametrize("seed", range(100, 140))
 def test_backward(seed):
     # Without kinks, at which rounding may choose the other side.
-    text = "force_backward: true\n" + RandomNet(seed).text.replace('"ReLU"', '"TanH"').replace('"PReLU"', '"Sigmoid"')
-    text = text.replace("pool: MAX", "pool: AVE").replace("operation: MAX", "")
-    nets = [randomise(build(text, precision=precision), seed) for precision in ("fp32", "fp64")]
+    text = RandomNet(seed).text.replace('"ReLU"', '"TanH"').replace('"PReLU"', '"Sigmoid"')
+    assert_same_gradients(text.replace("pool: MAX", "pool: AVE").replace("operation: MAX", ""), seed)
+
+
+def assert_same_gradients(text, seed):
+    nets = [
+        randomise(build("force_backward: true\n", text, precision=precision), seed) for precision in ("fp32", "fp64")
+    ]
     for net in nets:
         random = np.random.default_rng(seed)
         net.backward(**{name: random.standard_normal(y.shape) for name, y in net.forward().items()})
@@ -54,6 +60,15 @@ def test_backward(seed):
         np.testing.assert_allclose(
             got.diff, want.diff, atol=1e-4 * np.abs(want.diff).max() + 1e-6 * largest, err_msg=text
         )
+
+
+@pytest.mark.parametrize("kind", ["Convolution", "Deconvolution"])
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_gradients_at_every_alignment_of_kernel_padding_and_stride(kind, stride):
+    for kernel, pad, size in itertools.product(range(1, 7), range(5), range(9, 9 + stride)):
+        fields = f"convolution_param {{ num_output: 2 kernel_size: {kernel} pad: {pad} stride: {stride} }}"
+        if kind == "Convolution" or (size - 1) * stride + kernel > 2 * pad:
+            assert_same_gradients(source("data", 1, 2, size) + layer(kind, "y", "data", fields), 0)
 
 
 @pytest.mark.parametrize("seed", range(200, 240))

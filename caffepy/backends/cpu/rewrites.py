@@ -104,8 +104,9 @@ def _transposed_convolution(op: ops.TransposedConvolution, value: Value) -> Valu
     x, rank, strides = value.inputs[0], value.rank - 2, op.window.stride
     weights, phases = _phase_weights(op, value.inputs[1]), math.prod(strides)
     taps, ones, per_group = weights.shape[-rank:], (1,) * rank, value.shape[1] // op.groups
-    # Whole steps of the padding are never computed.
-    skipped = [min(pad // stride, count - 1) for pad, stride, count in zip(op.window.pad, strides, taps, strict=True)]
+    # Whole steps that are cut off at both ends are never computed.
+    margins = [max(0, pad - extra) for pad, extra in zip(op.window.pad, op.extra, strict=True)]
+    skipped = [min(margin // stride, count - 1) for margin, stride, count in zip(margins, strides, taps, strict=True)]
     pads = tuple(count - 1 - skip for count, skip in zip(taps, skipped, strict=True))
     convolve = ops.Convolution(ops.Window(taps, ones, pads, ones), op.groups)
     if op.groups == x.shape[1] == value.shape[1] > 1 and phases < 16:  # Depthwise: one phase at a time fills vectors.

@@ -33,10 +33,11 @@ class Variable(Generic[T]):
         self._first = first
         with first.code.goto_entry_block():
             self._slot = first.code.alloca(first.value.type)
+        self._slot.type = POINTER  # Older llvmlite would spell a pointer to a pointer as LLVM no longer accepts.
         self.set(first)
 
     def get(self) -> T:
-        return self._first.like(self._first.code.load(self._slot))
+        return self._first.like(self._first.code.load(self._slot, typ=self._first.value.type))
 
     def set(self, value: T) -> None:
         self._first.code.store(value.value, self._slot)
