@@ -1,7 +1,7 @@
 """Values, and the ops that make them. A graph is just its output values; it is never changed."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -72,7 +72,9 @@ class Value:
         return f"<{type(self.op).__name__} {self.shape}>"
 
 
-def topological(outputs: Iterable[Value], *, into_constants: bool = False) -> list[Value]:
+def topological(
+    outputs: Iterable[Value], *, into_constants: bool = False, leaves: Container[Value] = ()
+) -> list[Value]:
     """All that the outputs need, each value after its inputs. Constants count as leaves unless asked."""
     order: list[Value] = []
     seen: set[Value] = set()
@@ -84,7 +86,7 @@ def topological(outputs: Iterable[Value], *, into_constants: bool = False) -> li
         elif value not in seen:
             seen.add(value)
             stack.append((value, True))
-            if not value.constant or (into_constants and value.op.reads_data):
+            if value not in leaves and (not value.constant or (into_constants and value.op.reads_data)):
                 stack += [(source, False) for source in reversed(value.inputs)]
     return order
 

@@ -204,6 +204,8 @@ def evaluate(expr: Expr, xp: Any, operands: Sequence[Any], dtype: Any) -> Any:
                 return xp.asarray(part.number, dtype)
             case "power":
                 return xp.power(args[0], part.number)
+            case "bundle":
+                return xp.stack(xp.broadcast_arrays(*args))
             case "sigmoid":
                 return 1 / (1 + xp.exp(-args[0]))
         return (OPERATORS.get(part.kind) or getattr(xp, part.kind))(*args)
@@ -241,3 +243,22 @@ def derivative(expr: Expr, position: int) -> Expr:
         return sum(terms, ZERO)
 
     return expr.fold(step)
+
+
+@lru_cache(maxsize=1024)
+def slope_by_result(expr: Expr, position: int, result: int) -> Expr:
+    """The derivative, using the operand `result` for the expression's own value."""
+    if expr is rectify(operand(position)):
+        return where(operand(result) > 0, 1, 0)
+    return derivative(expr, position).fold(lambda part, args: operand(result) if part is expr else rebuild(part, args))
+
+
+@lru_cache(maxsize=1024)
+def shifted(expr: Expr) -> Expr:
+    """With each operand one position later."""
+    return substitute(expr, tuple(map(operand, range(1, max(expr.operands, default=0) + 2))))
+
+
+def bundle(*results: Expr) -> Expr:
+    """Several results at once, for `ops.Simultaneous`."""
+    return node("bundle", *results)

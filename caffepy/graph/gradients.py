@@ -7,7 +7,10 @@ from caffepy.graph.ops.arithmetic import add
 
 
 def backpropagate(seeds: Iterable[tuple[Value, Value]], targets: Sequence[Value]) -> list[Value | None]:
-    """The gradient of each target, given those of some outputs. None where no gradient arrives."""
+    """The gradient of each target, given those of some outputs. None where no gradient arrives.
+
+    What lies before a target is not looked at.
+    """
     gradients: dict[Value, Value] = {}
 
     def accumulate(value: Value, gradient: Value) -> None:
@@ -15,8 +18,8 @@ def backpropagate(seeds: Iterable[tuple[Value, Value]], targets: Sequence[Value]
 
     for output, gradient in seeds:
         accumulate(output, gradient)
-    order = topological(gradients, into_constants=True)
     wanted = set(targets)
+    order = [value for value in topological(gradients, into_constants=True, leaves=wanted) if value not in wanted]
     on_path: set[Value] = set()
     for value in order:
         if any(source in wanted or source in on_path for source in value.inputs):

@@ -21,13 +21,14 @@ def batch_norm(layer: LayerContext, x: Value) -> Value:
     channels = x.shape[1:2] or (1,)
     stored = [layer.param(shape, learned=False) for shape in (channels, channels, (1,))]
 
-    def with_stored(x: Expr, mean: Expr, variance: Expr, weight: Expr) -> Expr:
-        factor = where(weight.equals(0), 0, 1 / weight)
-        return (x - mean * factor) / expr.sqrt(variance * factor + options.eps)
+    def unweighted(sums: Expr, weight: Expr) -> Expr:
+        return sums * where(weight.equals(0), 0, 1 / weight)
 
     if options.use_global_stats if options.HasField("use_global_stats") else not layer.training:
+        sums, squares = (ops.align(blob, min(1, x.rank - 1), x.rank) for blob in stored[:2])
+        inverse = ops.apply(lambda *args: 1 / expr.sqrt(unweighted(*args) + options.eps), squares, stored[2])
         return ops.apply(
-            with_stored, x, *[ops.align(sums, min(1, x.rank - 1), x.rank) for sums in stored[:2]], stored[2]
+            lambda x, mean, inverse: (x - mean) * inverse, x, ops.apply(unweighted, sums, stored[2]), inverse
         )
 
     axes = (0, *range(2, x.rank))
@@ -38,7 +39,7 @@ def batch_norm(layer: LayerContext, x: Value) -> Value:
     layer.update(0, ops.apply(lambda old, new: old * keep + new, stored[0], ops.reshape(mean, channels)))
     layer.update(1, ops.apply(lambda old, new: old * keep + new * unbiased, stored[1], ops.reshape(variance, channels)))
     layer.update(2, ops.apply(lambda old: old * keep + 1, stored[2]))
-    return ops.apply(lambda x, mean, variance: (x - mean) / expr.sqrt(variance + options.eps), x, mean, variance)
+    return ops.Standardize(axes)(x, mean, ops.apply(lambda variance: 1 / expr.sqrt(variance + options.eps), variance))
 
 
 @register("LRN")

@@ -33,7 +33,9 @@ class CpuBackend:
 
 def _note_joins(lowering: Lowering, order: Sequence[Value]) -> None:
     for value in order:
-        if isinstance(value.op, ops.Concat) and not value.constant:
+        if isinstance(value.op, ops.Result):
+            lowering.bundled[value.inputs[0], value.op.position] = value
+        elif isinstance(value.op, ops.Concat) and not value.constant:
             start = 0
             for source in value.inputs:
                 lowering.joined.setdefault(source, (value, ops.Cut(start, source.shape[value.op.axis])))
@@ -46,7 +48,8 @@ def _compute_dynamic(results: dict[int, Array], position: int, op: Op, *arrays: 
 
 class CpuPlan:
     def __init__(self, backend: CpuBackend, outputs: Sequence[Value]) -> None:
-        order = topological(outputs)
+        # Labels are checked in Python, so that comes first and leaves the rest as one native job.
+        order = topological([*(x for x in topological(outputs) if isinstance(x.op, ops.CheckedIndex)), *outputs])
         self.inputs = [value for value in order if isinstance(value.op, ops.Input)]
         self._backend = backend
         self._weights_epoch = -1

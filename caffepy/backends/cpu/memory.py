@@ -1,5 +1,6 @@
 """Aligned memory, and the sharing of one arena among buffers that are never alive together."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -11,6 +12,7 @@ from caffepy.graph.core import Array
 LINE = 16
 """Floats in a cache line."""
 _HUGE_PAGE = 2**19
+_BRIEFLY = 12
 
 
 def round_up(number: int, unit: int) -> int:
@@ -41,6 +43,12 @@ class Slabs:
         return part
 
 
+def _usable(buffer: Buffer, size: int, room: list[int], busy_until: list[int]) -> list[tuple[int, int]]:
+    """The free slots, each after the step that freed it. A buffer that stays long must not hold a far larger one."""
+    most = size + size // 4 if buffer.last_step - buffer.first_step > _BRIEFLY else math.inf
+    return [(step, at) for at, step in enumerate(busy_until) if step < buffer.first_step and room[at] <= most]
+
+
 def lay_out(buffers: Sequence[Buffer], sizes: Sequence[int]) -> tuple[dict[Buffer, int], int]:
     """Where each buffer starts, given them in order of first use, and the floats needed in all.
 
@@ -55,7 +63,7 @@ def lay_out(buffers: Sequence[Buffer], sizes: Sequence[int]) -> tuple[dict[Buffe
     for buffer, size in zip(buffers, sizes, strict=True):
         if buffer.replaces is not None and buffer.replaces.last_step == buffer.first_step:
             slot = slots[buffer.replaces]
-        elif free := [(step, at) for at, step in enumerate(busy_until) if step < buffer.first_step]:
+        elif free := _usable(buffer, size, room, busy_until):
             slot = max(free)[1]
         else:
             slot = len(room)

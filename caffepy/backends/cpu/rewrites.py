@@ -50,18 +50,39 @@ class PoolDivisors(Op):
         return xp.broadcast_to(self.pool.divisors(arrays[0].shape), self.shape(arrays[0].shape))
 
 
-def _pool(op: ops.Pool, value: Value) -> Value:
-    (x,) = value.inputs
+def _averaged(op: ops.Pool, x: Value, sums: Value) -> Value:
     window = op.window_on(x.shape)
-    if window.kernel == x.shape[2:] and not any(window.pad):
-        return ops.mean(x, range(2, x.rank)) if op.kind == "average" else ops.reduce(op.kind, x, range(2, x.rank))
-    if op.kind != "average":
-        return value
-    sums = replace(op, kind="sum")(x)
-    last_starts = [(size - 1) * stride for size, stride in zip(value.shape[2:], window.stride, strict=True)]
+    last_starts = [(size - 1) * stride for size, stride in zip(sums.shape[2:], window.stride, strict=True)]
     if all(map(operator.le, last_starts, window.slack(x.shape[2:]))):
         return ops.apply(lambda total: total / math.prod(window.kernel), sums)
     return ops.apply(lambda total, count: total / count, sums, PoolDivisors(op)(x))
+
+
+def _is_global(op: ops.Pool, x: Value) -> bool:
+    window = op.window_on(x.shape)
+    return window.kernel == x.shape[2:] and not any(window.pad)
+
+
+def _pool(op: ops.Pool, value: Value) -> Value:
+    (x,) = value.inputs
+    if op.kind == "average":
+        return _averaged(op, x, replace(op, kind="sum")(x))
+    return ops.reduce(op.kind, x, range(2, x.rank)) if _is_global(op, x) else value
+
+
+def _pool_gradient(op: ops.Pool, value: Value) -> Value:
+    x, upstream = value.inputs
+    if op.kind == "average":
+        return ops.PoolGradient(replace(op, kind="sum"))(x, _averaged(op, x, upstream))
+    return ops.broadcast(upstream, x.shape) if op.kind == "sum" and _is_global(op, x) else value
+
+
+def _product(left: Value, right: Value) -> Value:
+    if left.op != ops.Transpose((1, 0)) or left.constant:
+        return RowProduct()(left, ops.transpose(right))
+    # A sum over the rows of both, as in the gradient of weights: the gradient of a 1x1 convolution's.
+    rows = [ops.align(x, 0, 3) for x in (left.inputs[0], right)]
+    return ops.transpose(ops.flatten(ops.ConvolutionWeightGradient(ops.Window((1,), (1,), (0,), (1,)), 1)(*rows), 1, 3))
 
 
 def _across_vectors(x: Value, axis: int) -> Value:
@@ -102,6 +123,11 @@ def _transposed_convolution(op: ops.TransposedConvolution, value: Value) -> Valu
     So convolve to all phases at once, as further channels, and then interleave those.
     """
     x, rank, strides = value.inputs[0], value.rank - 2, op.window.stride
+    if max(op.window.kernel) == 1 < max(strides) and not any(op.window.pad):  # All phases but one are zero.
+        dense = ops.TransposedConvolution(op.window._replace(stride=op.window.kernel), op.groups, op.window.pad)
+        return ops.Paste(ops.Slice(tuple((None, None, step) for step in (1, 1, *strides))), value.shape)(
+            dense(*value.inputs)
+        )
     weights, phases = _phase_weights(op, value.inputs[1]), math.prod(strides)
     taps, ones, per_group = weights.shape[-rank:], (1,) * rank, value.shape[1] // op.groups
     # Whole steps that are cut off at both ends are never computed.
@@ -136,13 +162,17 @@ def rewrite(value: Value) -> Value:
     if isinstance(op, ops.Pool):
         return _pool(op, value)
     if isinstance(op, ops.MatMul):
-        return RowProduct()(value.inputs[0], ops.transpose(value.inputs[1]))
+        return _product(*value.inputs)
+    if isinstance(op, ops.PoolGradient):
+        return _pool_gradient(op.pool, value)
     if isinstance(op, ops.TransposedConvolution):
         return _transposed_convolution(op, value)
     if isinstance(op, ops.TopIndices) and op.count == 1:
         return _top_index(op, *value.inputs)
     if isinstance(op, ops.Softmax):
         return op.expand(_across_vectors(value.inputs[0], op.axis))
-    if isinstance(op, ops.Composite) and not (isinstance(op, ops.ResponseNorm) and op.beta and op.size < _SHORT_AXIS):
+    if isinstance(op, ops.ChannelSum | ops.ResponseNorm) and op.size < _SHORT_AXIS and getattr(op, "beta", True):
+        return value
+    if isinstance(op, ops.Composite):
         return op.expand(*value.inputs)
     return value

@@ -5,10 +5,13 @@ from caffepy.graph.ops.arithmetic import (
     Elementwise,
     Reduce,
     Reshape,
+    Result,
+    Simultaneous,
     WithSlopes,
     add,
     align,
     apply,
+    apply_together,
     broadcast,
     elementwise,
     flatten,
@@ -22,7 +25,7 @@ from caffepy.graph.ops.arithmetic import (
     with_slopes,
 )
 from caffepy.graph.ops.boxes import Suppress
-from caffepy.graph.ops.composite import Composite, Crop, ResponseNorm, Softmax
+from caffepy.graph.ops.composite import ChannelSum, Composite, Crop, ResponseNorm, Softmax, Standardize
 from caffepy.graph.ops.indexing import CheckedIndex, Gather, KeepRows, RestoreRows, ScatterAdd, TopIndices
 from caffepy.graph.ops.leaves import Input, Positions, Stored, Uniform, ZerosLike, positions, uniform, zeros_like
 from caffepy.graph.ops.linear import (
@@ -37,11 +40,11 @@ from caffepy.graph.ops.movement import Concat, Cut, Paste, Slice, Transpose, con
 from caffepy.graph.ops.pooling import Pool, PoolGradient, PoolWinner
 
 __all__ = [
-    "Broadcast", "CheckedIndex", "Composite", "Concat", "Convolution", "ConvolutionWeightGradient", "Crop", "Cut",
-    "Elementwise", "Gather", "Input", "KeepRows", "MatMul", "Paste", "Pool", "PoolGradient", "PoolWinner",
-    "Positions", "Reduce", "Reshape", "ResponseNorm", "RestoreRows", "ScatterAdd", "Slice", "Softmax", "Stored",
-    "Suppress", "TopIndices", "Transpose", "TransposedConvolution", "Uniform", "Window", "WithSlopes", "ZerosLike",
-    "add", "align", "apply", "broadcast", "concat", "elementwise", "flatten", "matmul", "mean", "multiply", "pad",
-    "positions", "reduce", "reshape", "split", "stop_gradient", "sum_to", "take", "total", "transpose", "uniform",
-    "with_slopes", "zeros_like",
+    "Broadcast", "ChannelSum", "CheckedIndex", "Composite", "Concat", "Convolution", "ConvolutionWeightGradient",
+    "Crop", "Cut", "Elementwise", "Gather", "Input", "KeepRows", "MatMul", "Paste", "Pool", "PoolGradient",
+    "PoolWinner", "Positions", "Reduce", "Reshape", "ResponseNorm", "RestoreRows", "Result", "ScatterAdd",
+    "Simultaneous", "Slice", "Softmax", "Standardize", "Stored", "Suppress", "TopIndices", "Transpose",
+    "TransposedConvolution", "Uniform", "Window", "WithSlopes", "ZerosLike", "add", "align", "apply", "apply_together",
+    "broadcast", "concat", "elementwise", "flatten", "matmul", "mean", "multiply", "pad", "positions", "reduce",
+    "reshape", "split", "stop_gradient", "sum_to", "take", "total", "transpose", "uniform", "with_slopes", "zeros_like",
 ]  # fmt: skip

@@ -40,10 +40,36 @@ class Elementwise(Op):
     def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
         gradients: list[Value | None] = []
         for position, source in enumerate(output.inputs):
-            slope = expr.derivative(self.formula, position)
-            product = elementwise(expr.operand(len(output.inputs)) * slope, *output.inputs, upstream)
+            # The output is stored anyway, so a slope that can be had from it spares keeping the input.
+            slope = expr.slope_by_result(self.formula, position, len(output.inputs))
+            product = elementwise(expr.operand(0) * expr.shifted(slope), upstream, *output.inputs, output)
             gradients.append(None if slope is expr.ZERO else sum_to(product, source.shape))
         return gradients
+
+
+@dataclass(frozen=True)
+class Simultaneous(Op):
+    """A bundle of elementwise results from one pass over the inputs, stacked. Only `Result` may read it."""
+
+    formula: Expr
+    foldable = False
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return (len(self.formula.args), *broadcast_shapes(*shapes))
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return expr.evaluate(self.formula, xp, xp.broadcast_arrays(*arrays), arrays[0].dtype)
+
+
+@dataclass(frozen=True)
+class Result(Op):
+    position: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0][1:]
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return arrays[0][self.position]
 
 
 @dataclass(frozen=True)
@@ -136,6 +162,13 @@ def elementwise(formula: Expr, *inputs: Value) -> Value:
 def apply(function: Callable[..., expr.Term], *inputs: Value) -> Value:
     """An elementwise op, written as a function of scalars: `apply(lambda x, y: x * exp(y), a, b)`."""
     return elementwise(expr.literal(function(*map(expr.operand, range(len(inputs))))), *inputs)
+
+
+def apply_together(function: Callable[..., Sequence[Expr]], *inputs: Value) -> list[Value]:
+    """As `apply`, for a function with several results."""
+    formula = expr.bundle(*function(*map(expr.operand, range(len(inputs)))))
+    stacked = Simultaneous(formula)(*inputs)
+    return [Result(position)(stacked) for position in range(len(formula.args))]
 
 
 def add(first: Value, second: Value) -> Value:

@@ -8,7 +8,7 @@ from caffepy.errors import ShapeError
 from caffepy.graph import expr
 from caffepy.graph.core import Array, Op, Shape, Value, evaluate
 from caffepy.graph.gradients import backpropagate
-from caffepy.graph.ops.arithmetic import Reshape, apply, multiply, reduce, reshape
+from caffepy.graph.ops.arithmetic import Reshape, apply, mean, multiply, reduce, reshape
 from caffepy.graph.ops.leaves import Input
 from caffepy.graph.ops.linear import Window
 from caffepy.graph.ops.movement import take
@@ -27,7 +27,7 @@ class Composite(Op):
         return evaluate([self.expand(*given)], given, xp, arrays[0].dtype)[0]
 
     def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
-        return backpropagate([(self.expand(*output.inputs), upstream)], output.inputs[:1])
+        return backpropagate([(self.expand(*output.inputs), upstream)], output.inputs)
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,42 @@ class ResponseNorm(Composite):
 
     def expand(self, *inputs: Value) -> Value:
         (x,) = inputs
-        squares = Reshape(1, x.rank, (1, x.shape[1], -1))(apply(lambda x: x * x, x))
+        sums = ChannelSum(self.size)(multiply(x, x))
+        return apply(lambda x, total: self.formula(x, total * (1 / self.size)), x, sums)
+
+
+@dataclass(frozen=True)
+class ChannelSum(Composite):
+    """Over the `size` channels around each, where size is odd."""
+
+    size: int
+
+    def expand(self, *inputs: Value) -> Value:
+        (x,) = inputs
         across = Window((self.size, 1), (1, 1), (self.size // 2, 0), (1, 1))
-        return apply(self.formula, x, reshape(Pool("average", across)(squares), x.shape))
+        return reshape(Pool("sum", across)(Reshape(1, x.rank, (1, x.shape[1], -1))(x)), x.shape)
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        return (self(upstream),)
+
+
+@dataclass(frozen=True)
+class Standardize(Composite):
+    """(x - mean) * inverse, where those are x's own mean and inverse deviation over `axes`.
+
+    The gradient accounts for that itself, with fewer passes over x than the chain rule would take.
+    """
+
+    axes: tuple[int, ...]
+
+    def expand(self, *inputs: Value) -> Value:
+        return apply(lambda x, mean, inverse: (x - mean) * inverse, *inputs)
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        means = mean(upstream, self.axes), mean(multiply(upstream, output), self.axes)
+        return (
+            apply(lambda g, y, a, b, inverse: (g - a - y * b) * inverse, upstream, output, *means, output.inputs[2]),
+        )
 
 
 @dataclass(frozen=True)

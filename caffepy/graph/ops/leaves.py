@@ -66,16 +66,32 @@ class Positions(Op):
         return xp.arange(arrays[0].shape[self.axis]).reshape(self.shape(arrays[0].shape))
 
 
+SEED_SIZE = 4
+
+
+def _scrambled(word: Any) -> Any:
+    for shift, factor in ((16, 0x21F0AAAD), (15, 0x735A2D97), (15, 1)):
+        word = (word ^ ((word >> shift) & (2 ** (32 - shift) - 1))) * factor
+    return word
+
+
+def random_bits(seed: list[Any], positions: Any) -> Any:
+    """24 for each position, by hashing. It works alike on arrays of uint32 and on a kernel's 32-bit lanes."""
+    first, second = (_scrambled(_scrambled(a) + b) for a, b in (seed[:2], seed[2:]))
+    return _scrambled(_scrambled(positions ^ first) + _scrambled(first ^ second)) & 0xFFFFFF
+
+
 @dataclass(frozen=True)
 class Uniform(Op):
-    """Random numbers in [0, 1), shaped like the second input. The first, a few whole numbers, decides them."""
+    """Random numbers in [0, 1), shaped like the second input. The first, SEED_SIZE numbers, decides them."""
 
     def shape(self, *shapes: Shape) -> Shape:
         return shapes[1]
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
         seed, like = arrays
-        return xp.random.default_rng([int(part) for part in seed]).random(like.shape, dtype=xp.float32)
+        words = [word.reshape(1) for word in seed.astype(xp.float32).view(xp.uint32)]
+        return random_bits(words, xp.arange(like.size, dtype=xp.uint32)).reshape(like.shape) * 2.0**-24
 
 
 def zeros_like(x: Value) -> Value:

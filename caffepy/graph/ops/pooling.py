@@ -9,6 +9,7 @@ import numpy as np
 
 from caffepy.errors import ShapeError
 from caffepy.graph.core import FLOAT_MAX, Array, Op, Shape, Value
+from caffepy.graph.ops.leaves import zeros_like
 from caffepy.graph.ops.linear import Window, spatial
 
 
@@ -69,7 +70,8 @@ class Pool(Op):
         return sums / xp.asarray(self.divisors(shape), sums.dtype) if self.kind == "average" else sums
 
     def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
-        return (PoolGradient(self)(output.inputs[0], upstream),)
+        (x,) = output.inputs
+        return (PoolGradient(self)(x if self.kind == "max" else zeros_like(x), upstream),)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
-"""Merge chains of elementwise ops, and hand them to the op before them as its epilogue."""
+"""Merge chains of elementwise ops, and hand them to the op before them or to the reduction after them."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,6 +12,7 @@ from caffepy.graph.expr import Expr
 from caffepy.graph.passes.affine import hoist_constants
 
 _LARGEST_FORMULA = 96
+_LARGEST_RECOMPUTED = 8
 _LARGEST_EPILOGUE = 24  # It is repeated for every accumulator of a tile.
 
 
@@ -33,6 +34,20 @@ class WithEpilogue(Op):
     def compute(self, xp: Any, *arrays: Array) -> Array:
         result = self.core.compute(xp, *arrays[: self.arity])
         return ops.Elementwise(self.formula).compute(xp, result, *arrays[self.arity :])
+
+
+@dataclass(frozen=True)
+class WithPrologue(Op):
+    """A reduction of a formula of the inputs."""
+
+    core: ops.Reduce
+    formula: Expr
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return self.core.shape(ops.Elementwise(self.formula).shape(*shapes))
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return self.core.compute(xp, ops.Elementwise(self.formula).compute(xp, *arrays))
 
 
 class _Chain(NamedTuple):
@@ -83,30 +98,56 @@ def _extend(value: Value, formula: Expr, open_chains: dict[Value, _Chain], posit
     return chain if len(chain.formula.parts) < _LARGEST_FORMULA else _merge(formula, value.inputs, {}, None)
 
 
+def _recomputable(value: Value, chain: _Chain, readers: set[Value]) -> bool:
+    """Whether each reader can work it out from one other value, for less than it would cost to store."""
+    if not all(
+        isinstance(x.op, ops.Reduce) or (isinstance(x.op, ops.Elementwise) and x.shape == value.shape) for x in readers
+    ):
+        return False
+    large = [x for x in chain.operands if x.shape == value.shape]
+    return (
+        not chain.core
+        and len(large) == 1
+        and len(chain.formula.parts) < _LARGEST_RECOMPUTED
+        and _is_cheap(chain.formula)
+    )
+
+
 def fuse(outputs: Sequence[Value], takes_epilogue: Callable[[Value], bool]) -> list[Value]:
     order = [value for value in topological(outputs) if not value.constant]
     position = {value: at for at, value in enumerate(order)}
-    readers = Counter([source for value in order for source in set(value.inputs)] + [*outputs, *outputs])
+    readers: defaultdict[Value, set[Value]] = defaultdict(set)
+    for value in order:
+        for source in value.inputs:
+            readers[source].add(value)
+    needed = set(outputs)
     chains: dict[Value, _Chain] = {}
     open_chains: dict[Value, _Chain] = {}
     for value in order:
+        private = len(readers[value]) == 1 and value not in needed
         if isinstance(value.op, ops.Elementwise):
-            chains[value] = _extend(value, value.op.formula, open_chains, position)
-            if readers[value] == 1:
-                open_chains[value] = chains[value]
-        elif readers[value] == 1 and takes_epilogue(value):
+            chain = chains[value] = _extend(value, value.op.formula, open_chains, position)
+            if private or (value not in needed and _recomputable(value, chain, readers[value])):
+                open_chains[value] = chain
+        elif isinstance(value.op, ops.Reduce):
+            if value.inputs[0] in open_chains and not open_chains[value.inputs[0]].core:
+                chains[value] = open_chains[value.inputs[0]]
+        elif private and takes_epilogue(value):
             open_chains[value] = _Chain(expr.operand(0), (value,), value)
 
-    needed = set(outputs)
     for value in reversed(order):
         if value in needed:
             needed.update(chains[value].operands if value in chains else value.inputs)
     new: dict[Value, Value] = {}
     for value in filter(needed.__contains__, order):
-        if value in chains:
-            new[value] = _build(chains[value], [new.get(x, x) for x in chains[value].operands], value.shape)
-        else:
+        if value not in chains:
             new[value] = value.with_inputs([new.get(x, x) for x in value.inputs])
+            continue
+        operands = [new.get(x, x) for x in chains[value].operands]
+        if isinstance(value.op, ops.Reduce):
+            new[value] = WithPrologue(value.op, chains[value].formula)(*operands)
+        else:
+            new[value] = _build(chains[value], operands, value.shape)
     return [new.get(value, value) for value in outputs]
 
 

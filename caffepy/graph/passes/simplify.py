@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from caffepy.graph import ops
 from caffepy.graph.core import Op, Value
+from caffepy.graph.passes.factors import factor_sum
 
 Rewrite = Callable[[Value], Value]
 """Gives an equivalent of a value, built on the same inputs, or the value itself."""
@@ -29,7 +30,8 @@ def simplify(outputs: Sequence[Value], rewrite: Rewrite) -> list[Value]:
         else:
             rebuilt = value.with_inputs([done[source] for source in value.inputs])
             rebuilt = by_definition.setdefault((rebuilt.op, rebuilt.inputs), rebuilt)
-            better = done.get(rebuilt) or rewrite(rebuilt)
+            better = done.get(rebuilt) or factor_sum(rebuilt)
+            better = rewrite(rebuilt) if better is rebuilt and rebuilt not in done else better
             if better is rebuilt:
                 done[value] = done[rebuilt] = rebuilt
             else:

@@ -116,10 +116,15 @@ class Builder:
         with self._code.if_then(condition.value):
             yield
 
+    def lane_numbers(self) -> Int:
+        return Int(self._code, ir.Constant(ir.VectorType(INT32, self.lanes), list(range(self.lanes))))
+
+    def lanes_of(self, number: Int) -> Int:
+        """Its low 32 bits, in every lane."""
+        return Int(self._code, spread(self._code, self._code.trunc(number.value, INT32), self.lanes))
+
     def lanes_below(self, room: Int) -> Bool:
-        numbers = ir.Constant(ir.VectorType(INT32, self.lanes), list(range(self.lanes)))
-        limit = spread(self._code, self._code.trunc(room.value, INT32), self.lanes)
-        return Bool(self._code, self._code.icmp_signed("<", numbers, limit))
+        return self.lane_numbers() < self.lanes_of(room)
 
     def load(self, address: Pointer, room: Int | None = None) -> Vector:
         """Only the first `room` lanes touch memory; the others are 0."""

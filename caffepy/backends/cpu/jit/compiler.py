@@ -88,7 +88,7 @@ class Kernel:
 def _source_digest() -> str:
     digest = hashlib.sha256(llvmlite.__version__.encode())
     package = Path(__file__).parents[3]
-    for path in [*sorted(package.glob("backends/cpu/**/*.py")), package / "graph" / "expr.py"]:
+    for path in [*sorted(package.glob("backends/cpu/**/*.py")), *sorted(package.glob("graph/**/*.py"))]:
         digest.update(path.read_bytes())
     return digest.hexdigest()
 

@@ -66,11 +66,13 @@ def power(x: Vector, exponent: float) -> Vector:
 _FUNCTIONS: dict[str, Any] = {
     **OPERATORS,
     "equal": Vector.equals, "where": select, "abs": abs, "sqrt": Vector.sqrt,
-    "exp": exp, "log": log, "sigmoid": sigmoid, "tanh": tanh,
+    "bundle": lambda *results: results, "exp": exp, "log": log, "sigmoid": sigmoid, "tanh": tanh,
 }  # fmt: skip
 
 
-def emit(k: Builder, formula: Expr, operands: Sequence[Vector]) -> Vector:
+def emit(k: Builder, formula: Expr, operands: Sequence[Vector]) -> Any:
+    """A vector, or for a bundle a tuple of them."""
+
     def step(part: Expr, args: list[Any]) -> Any:
         match part.kind:
             case "operand":
@@ -83,5 +85,4 @@ def emit(k: Builder, formula: Expr, operands: Sequence[Vector]) -> Vector:
                 return args[2].at_least(0)  # One instruction, not two.
         return _FUNCTIONS[part.kind](*args)
 
-    result: Vector = formula.fold(step)
-    return result
+    return formula.fold(step)

@@ -218,6 +218,9 @@ class Pointer(Traced):
         """The address that is stored as the integer at `index`."""
         return self.like(self.code.inttoptr(self[index].value, POINTER))
 
+    def address(self) -> Int:
+        return Int(self.code, self.code.ptrtoint(self.value, INT64))
+
     def words(self, count: Int | int) -> "Pointer":
         """Moved by 64-bit integers."""
         return self.like(self._element(count, INT64))

@@ -27,6 +27,17 @@ class SmallWindow(NamedTuple):
     together: int
     """Neighbouring outputs that share their loads."""
 
+    @property
+    def reads(self) -> list[list[int]]:
+        """For each of those outputs, the column of each tap."""
+        return [[out * self.stride + tap * self.dilation for tap in range(self.taps)] for out in range(self.together)]
+
+    def pixels(self, source: Source, out_row: Int, first: Int) -> list[dict[int, Pointer]]:
+        """By row and column, all that the outputs from `first` on read."""
+        columns = {at: source.column(source.first_column(first) + at) for at in sorted(set().union(*self.reads))}
+        rows = [source.row(out_row, tap) for tap in range(self.row_taps)]
+        return [{at: source.pixel(row, column) for at, column in columns.items()} for row in rows]
+
 
 @Kernel
 def slide_small(
@@ -34,14 +45,9 @@ def slide_small(
 ) -> None:
     """One output row, with the window unrolled. Weights are laid out as (vectors of channels, taps, lanes)."""
     writer, source = Writer(k, epilogue), Source(k)
-    rows = [source.row(k.item, tap) for tap in range(window.row_taps)]
-    reads = [
-        [out * window.stride + tap * window.dilation for tap in range(window.taps)] for out in range(window.together)
-    ]
     with k.denormals_flushed():
         for first in k.range(0, source.out_width, window.together):
-            columns = {at: source.column(source.first_column(first) + at) for at in sorted(set().union(*reads))}
-            pixels = [{at: source.pixel(row, column) for at, column in columns.items()} for row in rows]
+            pixels = window.pixels(source, k.item, first)
             outs = [first + out for out in range(window.together)]
             places = [writer.pixel_or(k.item * source.out_width + out, out < source.out_width, junk) for out in outs]
             for channel in k.range(0, channels, k.lanes):
@@ -51,7 +57,7 @@ def slide_small(
                 for row_tap, row in enumerate(pixels):
                     xs = {at: k.load(pixel + channel, room) for at, pixel in row.items()}
                     for tap in range(window.taps):
-                        terms = [xs[read[tap]] for read in reads]
+                        terms = [xs[read[tap]] for read in window.reads]
                         if kind == WEIGHTED:
                             weight = k.load(taps + (row_tap * window.taps + tap) * k.lanes)
                             terms = [term * weight for term in terms]
@@ -94,12 +100,13 @@ def response_norm(
     squares_stride: Int,
     *,
     size: int,
-    beta: float,
+    beta: float | None,
     block: int,
     epilogue: Epilogue,
 ) -> None:
     """A block of pixels. All their squares are stored first, between zeros, since a load that straddles
     two recent stores has to wait for them. `factors` holds the bias and alpha / size.
+    With no beta it gives the plain sums of the values.
     """
     writer, first = Writer(k, epilogue), k.item * block
     stop, margin = (first + block).at_most(pixels), -(-(size // 2) // k.lanes) * k.lanes
@@ -110,12 +117,13 @@ def response_norm(
             k.store(row + (squares_stride - margin + at), k.vector(0))
         for channel in k.range(0, channels, k.lanes):
             value = k.load(x + pixel * x_stride + channel, writer.room(channels - channel))
-            k.store(row + margin + channel, value * value)
+            k.store(row + margin + channel, value if beta is None else value * value)
     bias, alpha = k.splat(factors), k.splat(factors + 1)
     for pixel in k.range(first, stop):
         row = squares + (pixel - first) * squares_stride + (margin - size // 2)
         for channel in k.range(0, channels, k.lanes):
             room = writer.room(channels - channel)
             total = reduce(Vector.__add__, [k.load(row + channel + at) for at in range(size)])
-            result = k.load(x + pixel * x_stride + channel, room) / formulas.power(total * alpha + bias, beta)
-            k.store(writer.pixel(pixel) + channel, writer.finish(result, pixel, channel, room), room)
+            if beta is not None:
+                total = k.load(x + pixel * x_stride + channel, room) / formulas.power(total * alpha + bias, beta)
+            k.store(writer.pixel(pixel) + channel, writer.finish(total, pixel, channel, room), room)

@@ -1,11 +1,16 @@
 """Kernels for any layout: elementwise formulas, transposing copies and reductions."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
+
 from caffepy.backends.cpu.jit import formulas
 from caffepy.backends.cpu.jit.builder import Builder, Variable, select
 from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
 from caffepy.backends.cpu.kernels.channelwise import NEUTRAL, combine
 from caffepy.graph.expr import Expr
+
+_ROWS_AT_ONCE = 4
 
 
 class _Block:
@@ -16,16 +21,18 @@ class _Block:
     """
 
     def __init__(self, k: Builder, outer: int, tensors: int) -> None:
-        rest, starts, sizes = k.item, [], []
+        rest, starts, sizes, numbers = k.item, [], [], []
         for _ in ("columns", "rows"):
             size, step = k.next_int(), k.next_int()
             rest, block = divmod(rest, (size + step - 1) // step)
+            numbers.append(block)
             starts.append(block * step)
             sizes.append((size - block * step).at_most(step))
         for _ in range(outer):
             rest, index = divmod(rest, k.next_int())
             starts.append(index)
         self.columns, self.rows = sizes
+        self.first_row, self.number = starts[1], numbers[1]
         self.tensors: list[tuple[Pointer, Int, Int]] = []
         """The block's corner, the column stride and the row stride."""
         for _ in range(tensors):
@@ -35,16 +42,29 @@ class _Block:
             self.tensors.append((corner, strides[0], strides[1]))
 
 
+def _row_reader(
+    k: Builder, starts: list[Pointer], varying: tuple[bool, ...]
+) -> Callable[[Int, Int | None], list[Vector]]:
+    """Columns are adjacent in the `varying` operands. The others have one value a row."""
+    fixed = [None if varies else k.splat(start) for start, varies in zip(starts, varying, strict=True)]
+    pairs = list(zip(starts, fixed, strict=True))
+    return lambda column, room: [k.load(start + column, room) if x is None else x for start, x in pairs]
+
+
 @Kernel
 def elementwise(k: Builder, *, formula: Expr, varying: tuple[bool, ...], outer: int) -> None:
-    """Columns are adjacent in the output and in the `varying` operands. The others have one value a row."""
-    block = _Block(k, outer, 1 + len(varying))
-    for row in k.range(0, block.rows):
-        out, *starts = (corner + row * stride for corner, _, stride in block.tensors)
-        fixed = [None if varies else k.splat(start) for start, varies in zip(starts, varying, strict=True)]
-        for column, room in k.vectors(block.columns):
-            xs = [k.load(start + column, room) if x is None else x for start, x in zip(starts, fixed, strict=True)]
-            k.store(out + column, formulas.emit(k, formula, xs), room)
+    """Columns are adjacent in the outputs. A bundle is a solver's update, whose histories decay into denormals."""
+    bundled = formula.kind == "bundle"
+    outputs = len(formula.args) if bundled else 1
+    block = _Block(k, outer, outputs + len(varying))
+    with k.denormals_flushed() if bundled else nullcontext():
+        for row in k.range(0, block.rows):
+            starts = [corner + row * stride for corner, _, stride in block.tensors]
+            read = _row_reader(k, starts[outputs:], varying)
+            for column, room in k.vectors(block.columns):
+                results = formulas.emit(k, formula, read(column, room))
+                for out, result in zip(starts, results if bundled else [results], strict=False):
+                    k.store(out + column, result, room)
 
 
 def _transposed(vectors: list[Vector]) -> list[Vector]:
@@ -77,18 +97,21 @@ def transpose(k: Builder, *, outer: int) -> None:
 
 
 @Kernel
-def reduce_rows(
-    k: Builder, x: Pointer, out: Pointer, rows: Int, chunk: Int, columns: Int, span: Int, *, kind: str
-) -> None:
-    """From (outer, rows, columns) to (outer, chunks of rows, columns). An item is a `span` of one chunk's columns."""
-    out_row, part = divmod(k.item, (columns + span - 1) // span)
-    outer, number = divmod(out_row, (rows + chunk - 1) // chunk)
-    first = x + (outer * rows + number * chunk) * columns + part * span
-    for column, room in k.vectors((columns - part * span).at_most(span)):
-        total = Variable(k.vector(NEUTRAL[kind]))
-        for row in k.range(0, (rows - number * chunk).at_most(chunk)):
-            total.set(combine(kind, total.get(), k.load(first + row * columns + column, room)))
-        k.store(out + out_row * columns + part * span + column, total.get(), room)
+def reduce_rows(k: Builder, *, kind: str, formula: Expr, varying: tuple[bool, ...]) -> None:
+    """A formula's sum or maximum over each block's rows. The output has one row for each block."""
+    block = _Block(k, 1, 1 + len(varying))
+    (corner, _, stride), *operands = block.tensors
+    out, grouped = corner + (block.number - block.first_row) * stride, block.rows & -_ROWS_AT_ONCE
+    for column, room in k.vectors(block.columns):
+        k.store(out + column, k.vector(NEUTRAL[kind]), room)
+    for start, stop, count in ((0, grouped, _ROWS_AT_ONCE), (grouped, block.rows, 1)):
+        for row in k.range(start, stop, count):
+            rows = [_row_reader(k, [x + (row + at) * step for x, _, step in operands], varying) for at in range(count)]
+            for column, room in k.vectors(block.columns):
+                total = k.load(out + column, room)
+                for read in rows:
+                    total = combine(kind, total, formulas.emit(k, formula, read(column, room)))
+                k.store(out + column, total, room)
 
 
 @Kernel

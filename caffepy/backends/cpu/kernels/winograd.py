@@ -4,7 +4,7 @@ A patch of n x n inputs gives m x m outputs, where n = m + kernel - 1. Transform
 as n * n planes, each a matrix of patches by channels, and the planes are multiplied separately.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from math import prod
@@ -58,6 +58,10 @@ def _matrices(scheme: Scheme) -> tuple[Matrix, Matrix, Matrix]:
     return for_input, for_weights, for_output
 
 
+def _transposed(matrix: Matrix) -> Matrix:
+    return [list(column) for column in zip(*matrix, strict=True)]
+
+
 def _combination(row: Sequence[Fraction], values: Sequence[Vector]) -> Vector:
     terms = sorted(((c, x) for c, x in zip(row, values, strict=True) if c), key=lambda term: term[0] != 1)
     return reduce(Vector.__add__, [x if c == 1 else x * float(c) for c, x in terms])
@@ -85,6 +89,14 @@ def _from_points(matrix: Matrix, values: Sequence[Vector]) -> list[Vector]:
     ]
 
 
+def _from_planes(k: Builder, matrix: Matrix, first: Pointer, plane: Int) -> Iterator[tuple[int, int, Vector]]:
+    size = len(matrix[0])
+    rows = [_from_points(matrix, [k.load(first + plane * (i * size + j)) for j in range(size)]) for i in range(size)]
+    for j, column in enumerate(zip(*rows, strict=True)):
+        for i, value in enumerate(_from_points(matrix, column)):
+            yield i, j, value
+
+
 @Kernel
 def winograd_weights(k: Builder, taps: Pointer, tap_size: Int, planes: Pointer, plane: Int, *, scheme: Scheme) -> None:
     """One panel. Each of its taps becomes `tap_size` floats in every plane."""
@@ -102,10 +114,23 @@ def winograd_weights(k: Builder, taps: Pointer, tap_size: Int, planes: Pointer, 
 
 @Kernel
 def winograd_input(
-    k: Builder, channels: Int, planes: Pointer, plane: Int, stride: Int, block: Int, *, scheme: Scheme, ragged: bool
+    k: Builder,
+    channels: Int,
+    planes: Pointer,
+    plane: Int,
+    stride: Int,
+    block: Int,
+    *,
+    scheme: Scheme,
+    size: int,
+    ragged: bool,
 ) -> None:
-    """One patch. The planes hold a `block` of patches, `stride` apart."""
-    source, matrix, size = Source(k), _matrices(scheme)[0], scheme.inputs
+    """One patch of the input or, if `size` is the outputs', of their gradient.
+
+    The planes hold a `block` of patches, `stride` apart.
+    """
+    source, (for_input, _, for_output) = Source(k), _matrices(scheme)
+    matrix = for_input if size == scheme.inputs else _transposed(for_output)
     patch_row, patch_column = divmod(k.item, source.out_width)
     columns = [source.column(source.first_column(patch_column) + j) for j in range(size)]
     pixels = [[source.pixel(source.row(patch_row, i), column) for column in columns] for i in range(size)]
@@ -116,7 +141,7 @@ def winograd_input(
             rows = [_to_points(matrix, [k.load(pixel + channel, room) for pixel in row]) for row in pixels]
             for j, column in enumerate(zip(*rows, strict=True)):
                 for i, value in enumerate(_to_points(matrix, column)):
-                    k.store(out + plane * (i * size + j) + channel, value)
+                    k.store(out + plane * (i * scheme.inputs + j) + channel, value)
 
 
 @Kernel
@@ -135,7 +160,7 @@ def winograd_output(
     epilogue: Epilogue,
 ) -> None:
     """One patch."""
-    writer, matrix, size, count = Writer(k, epilogue), _matrices(scheme)[2], scheme.inputs, scheme.outputs
+    writer, matrix, count = Writer(k, epilogue), _matrices(scheme)[2], scheme.outputs
     rest, patch_column = divmod(k.item, (width + (count - 1)) // count)
     image, patch_row = divmod(rest, (height + (count - 1)) // count)
     ys, xs = ([patch * count + at for at in range(count)] for patch in (patch_row, patch_column))
@@ -146,11 +171,17 @@ def winograd_output(
     with k.denormals_flushed():
         for channel in k.range(0, channels, k.lanes):
             room = writer.room(channels - channel)
-            rows = [
-                _from_points(matrix, [k.load(products + plane * (i * size + j) + channel) for j in range(size)])
-                for i in range(size)
-            ]
-            for j, column in enumerate(zip(*rows, strict=True)):
-                for i, value in enumerate(_from_points(matrix, column)):
-                    pixel, out = places[i][j]
-                    k.store(out + channel, writer.finish(value, pixel, channel, room), room)
+            for i, j, value in _from_planes(k, matrix, products + channel, plane):
+                pixel, out = places[i][j]
+                k.store(out + channel, writer.finish(value, pixel, channel, room), room)
+
+
+@Kernel
+def winograd_taps(
+    k: Builder, planes: Pointer, plane: Int, taps: Pointer, tap_size: Int, row: Int, *, scheme: Scheme
+) -> None:
+    """One row of the weights' gradient, from that of the transformed weights."""
+    with k.denormals_flushed():
+        for at in k.range(k.item * row, (k.item + 1) * row, k.lanes):
+            for i, j, value in _from_planes(k, _transposed(_matrices(scheme)[1]), planes + at, plane):
+                k.store(taps + tap_size * (i * scheme.kernel + j) + at, value)

@@ -17,6 +17,14 @@ _MOST_UNROLLED_TAPS = 49
 _NORM_BLOCK = 8
 
 
+def small_window(window: ops.Window) -> kernels.SmallWindow | None:
+    """None if it is too large to unroll."""
+    taps, width = math.prod(window.kernel), window.kernel[-1]
+    if taps > _MOST_UNROLLED_TAPS:
+        return None
+    return kernels.SmallWindow(taps // width, width, window.stride[-1], window.dilation[-1], 4 if taps <= 9 else 2)
+
+
 def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights: Value | None, output: Output) -> None:
     program, channels, space = lowering.program, x.shape[1], output.tensor.shape[2:]
     blank = filled(kernels.NEUTRAL[kind], channels + program.lanes)
@@ -24,27 +32,23 @@ def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights:
     further = [*output.arguments(), *windows.source(lowering.with_adjacent_channels(x), window, space, blank)]
     common = {"channels": channels, "weights": packed, "kind": kind}
     common["epilogue"] = output.epilogue(channels % program.lanes != 0)
-    taps = math.prod(window.kernel)
-    pixel_cost = (taps + 3) * (1 + -(-channels // program.lanes))
-    if taps > _MOST_UNROLLED_TAPS:
+    pixel_cost = (math.prod(window.kernel) + 3) * (1 + -(-channels // program.lanes))
+    if not (small := small_window(window)):
         program.run_items(kernels.slide_large(*further, **common), output.pixels, 4 * pixel_cost)
         return
-    together = 4 if taps <= 9 else 2
-    small = kernels.SmallWindow(
-        taps // window.kernel[-1], window.kernel[-1], window.stride[-1], window.dilation[-1], together
-    )
     call = kernels.slide_small(*further, junk=program.scratch(channels + program.lanes), window=small, **common)
     program.run_items(call, output.pixels // space[-1], space[-1] * pixel_cost)
 
 
-def response_norm(lowering: Lowering, op: ops.ResponseNorm, x: Tensor, output: Output) -> None:
+def response_norm(lowering: Lowering, op: ops.ResponseNorm | ops.ChannelSum, x: Tensor, output: Output) -> None:
     program, channels = lowering.program, x.shape[1]
     x = lowering.as_matrix(x)
+    factors, beta = ([op.bias, op.alpha / op.size], op.beta) if isinstance(op, ops.ResponseNorm) else ([0, 0], None)
     stride = round_up(channels, program.lanes) + 2 * round_up(op.size // 2, program.lanes)
     call = kernels.response_norm(
         *output.arguments(), x=x, x_stride=x.pixel_stride, pixels=output.pixels, channels=channels,
-        factors=Tensor.of(np.array([op.bias, op.alpha / op.size], np.float32)),
-        squares=program.scratch(stride * _NORM_BLOCK), squares_stride=stride, size=op.size, beta=op.beta,
+        factors=Tensor.of(np.array(factors, np.float32)),
+        squares=program.scratch(stride * _NORM_BLOCK), squares_stride=stride, size=op.size, beta=beta,
         block=_NORM_BLOCK, epilogue=output.epilogue(channels % program.lanes != 0),
     )  # fmt: skip
     program.run_items(call, -(-output.pixels // _NORM_BLOCK), _NORM_BLOCK * 20 * stride / program.lanes)

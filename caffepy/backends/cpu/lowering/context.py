@@ -68,6 +68,8 @@ class Lowering:
         """The caller's arrays."""
         self.joined: dict[Value, tuple[Value, ops.Cut]] = {}
         """For the input of a Concat: the Concat and the part of it that the input becomes."""
+        self.bundled: dict[tuple[Value, int], Value] = {}
+        """The results of each Simultaneous, by position."""
         self.used_constants: list[Constant] = []
         self._constants = constants
 
@@ -120,7 +122,8 @@ class Lowering:
         return strided.dense(self.program, self.tensor(value), natural(value.rank))
 
     def with_adjacent_channels(self, x: Tensor) -> Tensor:
-        return x if x.channels_adjacent else strided.copied(self.program, x, channels_last(len(x.shape)))
+        usable = x.channels_adjacent and min(x.strides) >= 0  # Window kernels take a negative offset for padding.
+        return x if usable else strided.copied(self.program, x, channels_last(len(x.shape)))
 
     def as_matrix(self, x: Tensor) -> Tensor:
         """With one row for each pixel."""

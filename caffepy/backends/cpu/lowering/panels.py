@@ -61,6 +61,12 @@ def choose_tile(target: Target, vectors: int, pixels: int) -> Tile:
     return Tile(_tile_height(target, vectors, pixels), vectors)
 
 
+def exact_tile(target: Target, vectors: int, rows: int) -> Tile:
+    """For a number of rows that does not depend on the input's size."""
+    tiles = [Tile(height, vectors) for height in range(_most_pixels(target, vectors), 0, -1)]
+    return min(tiles, key=lambda tile: round_up(rows, tile.pixels) * _tile_cost(tile))
+
+
 class Panels(NamedTuple):
     """The layout (groups, panels, taps, inputs, width) of weights (outputs, inputs, *kernel)."""
 

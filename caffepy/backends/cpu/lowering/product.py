@@ -113,8 +113,9 @@ def pointwise(lowering: Lowering, x: Tensor, weights: Value, groups: int, output
         _multiply(lowering, x, weights, groups, output, kernels.MATRIX, [x, x.pixel_stride], weights.shape[1])
 
 
-def direct(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
-    window, depth, order = op.window, weights.shape[1], channels_last(len(x.shape))
+def joined_rows(lowering: Lowering, op: ops.Convolution, x: Tensor) -> tuple[Tensor, ops.Window, int]:
+    """The input, the window and the floats of one tap, with a whole row of the window as one tap where possible."""
+    window, depth, order = op.window, x.shape[1] // op.groups, channels_last(len(x.shape))
     rows_join = op.groups == 1 and window.dilation[-1] == 1
     if rows_join and depth < 8 and any(window.pad):
         # With so few channels, a padded copy costs less than looking up every tap.
@@ -123,8 +124,13 @@ def direct(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, o
         strided.paste(lowering.program, x, padded, [ops.Cut(pad, size) for size, pad in margins])
         x, window = padded, window._replace(pad=(0,) * len(window.pad))
     x = lowering.with_adjacent_channels(x)
-    reads = kernels.PADDED_WINDOWS if any(window.pad) else kernels.WINDOWS
     if rows_join and not window.pad[-1] and x.strides[-1] == depth:  # A row of the window is one run of floats.
         window, depth = window._replace(kernel=(*window.kernel[:-1], 1)), depth * window.kernel[-1]
+    return x, window, depth
+
+
+def direct(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
+    x, window, depth = joined_rows(lowering, op, x)
+    reads = kernels.PADDED_WINDOWS if any(window.pad) else kernels.WINDOWS
     source = windows.source(x, window, output.tensor.shape[2:], filled(0, depth))
     _multiply(lowering, x, weights, op.groups, output, reads, source, depth)

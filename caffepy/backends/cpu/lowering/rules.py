@@ -7,24 +7,25 @@ from typing import Any
 import numpy as np
 
 from caffepy.backends.cpu import rewrites
-from caffepy.backends.cpu.kernels import boxes
+from caffepy.backends.cpu.kernels import boxes, random
 from caffepy.backends.cpu.kernels.channelwise import WEIGHTED
-from caffepy.backends.cpu.lowering import channelwise, product, strided, winograd
+from caffepy.backends.cpu.lowering import channelwise, gradients, product, reductions, strided, winograd
 from caffepy.backends.cpu.lowering.context import Lowering, Output
 from caffepy.backends.cpu.tensors import Tensor, natural
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
-from caffepy.graph.passes.fusion import WithEpilogue
+from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
 from caffepy.graph.sizes import decided
 
 
 def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value], output: Output) -> None:
     x, weights, window = lowering.tensor(inputs[0]), inputs[1], op.window
+    shape, lanes = output.tensor.shape, lowering.program.lanes
     if op.groups == x.shape[1] == weights.shape[0] > 1:
         channelwise.slide(lowering, WEIGHTED, window, x, weights, output)
     elif max(*window.kernel, *window.stride) == 1 and not any(window.pad):
         product.pointwise(lowering, x, weights, op.groups, output)
-    elif scheme := decided(winograd.choose_scheme(op, weights.shape, output.tensor.shape, lowering.program.lanes)):
+    elif scheme := decided(winograd.choose_scheme(op, weights.shape, shape, lanes, weights.constant)):
         winograd.convolve(lowering, scheme, op, x, weights, output)
     else:
         product.direct(lowering, op, x, weights, output)
@@ -45,6 +46,7 @@ def _row_product(lowering: Lowering, op: rewrites.RowProduct, inputs: Sequence[V
 _WITH_EPILOGUE: dict[type, Callable[[Lowering, Any, Sequence[Value], Output], None]] = {
     ops.Convolution: _convolution,
     ops.Pool: _pool,
+    ops.ChannelSum: _response_norm,
     ops.ResponseNorm: _response_norm,
     rewrites.RowProduct: _row_product,
 }
@@ -62,10 +64,30 @@ def _with_epilogue(lowering: Lowering, op: WithEpilogue, value: Value) -> Tensor
 
 def _elementwise(lowering: Lowering, op: ops.Elementwise, value: Value) -> Tensor:
     operands = [lowering.tensor(source) for source in value.inputs]
-    orders = [x.order for x in operands if x.shape == value.shape and 0 not in x.strides]
-    out = lowering.place(value, max(orders, default=natural(value.rank)))  # The natural order sorts first.
+    out = lowering.place(value, strided.common_order(operands, value.shape))
     lowering.allow_in_place(out, operands)
     strided.elementwise(lowering.program, op.formula, operands, out)
+    return out
+
+
+def _simultaneous(lowering: Lowering, op: ops.Simultaneous, value: Value) -> Tensor:
+    results = [lowering.bundled.get((value, position)) for position in range(value.shape[0])]
+    order = natural(value.rank - 1)
+    outs = [lowering.place(x, order) if x else lowering.program.temporary(value.shape[1:]) for x in results]
+    strided.elementwise(lowering.program, op.formula, [lowering.dense(source) for source in value.inputs], *outs)
+    return outs[0]
+
+
+def _with_prologue(lowering: Lowering, op: WithPrologue, value: Value) -> Tensor:
+    operands = [lowering.tensor(source) for source in value.inputs]
+    shape = ops.Elementwise(op.formula).shape(*[source.shape for source in value.inputs])
+    return reductions.reduce_formula(lowering.program, op.core.kind, op.formula, operands, shape, op.core.axes)
+
+
+def _uniform(lowering: Lowering, op: ops.Uniform, value: Value) -> Tensor:
+    out = lowering.program.temporary(value.shape)
+    call = random.uniform(seed=lowering.dense(value.inputs[0]), out=out, count=value.size)
+    lowering.program.run_items(call, -(-value.size // random.BLOCK), 12 * random.BLOCK / lowering.program.lanes)
     return out
 
 
@@ -77,9 +99,7 @@ def _reshape(lowering: Lowering, op: ops.Reshape, value: Value) -> Tensor:
 
 def _slice(lowering: Lowering, op: ops.Slice, value: Value) -> Tensor:
     x = lowering.tensor(value.inputs[0])
-    view = x.sliced(op.cuts(x.shape))
-    # Window kernels take a negative offset for padding.
-    return view if min(view.strides, default=0) >= 0 else strided.copied(lowering.program, view, x.order)
+    return x.sliced(op.cuts(x.shape))
 
 
 def _concat(lowering: Lowering, op: ops.Concat, value: Value) -> Tensor:
@@ -126,13 +146,19 @@ def _on_host(lowering: Lowering, value: Value) -> Tensor:
 
 _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     WithEpilogue: _with_epilogue,
+    WithPrologue: _with_prologue,
     ops.Broadcast: lambda lowering, op, value: lowering.tensor(value.inputs[0]).broadcast(value.shape),
     ops.Concat: _concat,
     ops.Elementwise: _elementwise,
     ops.Paste: _paste,
-    ops.Reduce: lambda lowering, op, value: strided.reduce(
+    ops.ConvolutionWeightGradient: gradients.weight_gradient,
+    ops.PoolGradient: gradients.pool_gradient,
+    ops.Reduce: lambda lowering, op, value: reductions.reduce(
         lowering.program, op.kind, lowering.tensor(value.inputs[0]), op.axes
     ),
+    ops.Result: lambda lowering, op, value: lowering.tensors[value],
+    ops.Simultaneous: _simultaneous,
+    ops.Uniform: _uniform,
     ops.Reshape: _reshape,
     ops.Slice: _slice,
     ops.Suppress: _suppress,

@@ -8,7 +8,7 @@ import numpy as np
 
 from caffepy.backends.cpu.kernels import strided as kernels
 from caffepy.backends.cpu.program import Program
-from caffepy.backends.cpu.tensors import Tensor
+from caffepy.backends.cpu.tensors import Tensor, natural
 from caffepy.graph import expr
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr
@@ -17,7 +17,7 @@ from caffepy.graph.sizes import least, most, opaque
 
 COPY = expr.operand(0)
 _BLOCK = 4096
-_LONGEST_SUM = 512  # Longer sums go in stages, which is both parallel and accurate.
+
 
 _Axis = tuple[int, Shape]
 """A size, and each tensor's stride along it."""
@@ -63,9 +63,10 @@ def _blocks(tensors: Sequence[Tensor], axes: list[_Axis], widest: int) -> tuple[
     return arguments, len(outer), items, height * most(width, 16)
 
 
-def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out: Tensor) -> None:
+def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out: Tensor, *more: Tensor) -> None:
+    """A bundle's further outputs, and its operands, have the layout of the first or are scalars."""
     formula, scalars = lift_literals(formula, len(operands))
-    tensors = [out, *[operand.broadcast(out.shape) for operand in (*operands, *scalars)]]
+    tensors = [out, *more, *[operand.broadcast(out.shape) for operand in (*operands, *scalars)]]
     axes = _merged_axes(tensors)
     inner = axes[0][1] if axes else (0,)
     for at, stride in enumerate(inner[1:] if inner[0] == 1 else (), 1):
@@ -81,13 +82,20 @@ def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out
     if not axes or axes[0][1][0] != 1 or any(stride not in (0, 1) for stride in axes[0][1]):
         axes.insert(0, (1, (0,) * len(tensors)))  # Nothing is adjacent, so a vector holds one element.
     arguments, outer, items, area = _blocks(tensors, axes, _BLOCK)
-    call = kernels.elementwise(*arguments, formula=formula, varying=tuple(map(bool, axes[0][1][1:])), outer=outer)
+    call = kernels.elementwise(
+        *arguments, formula=formula, varying=tuple(map(bool, axes[0][1][1 + len(more) :])), outer=outer
+    )
     work = 3 + sum(12 if part.kind in expr.TRANSCENDENTAL else 0.5 for part in (*formula.parts, formula))
     program.run_items(call, items, 60 + area * work / program.lanes)
 
 
 def copy(program: Program, x: Tensor, out: Tensor) -> None:
     if out.size:
+        # Reading forwards, and writing backwards instead, keeps the input's elements adjacent.
+        if x.shape == out.shape and min(x.strides, default=0) < 0:
+            axes = zip(x.shape, x.strides, strict=True)
+            cuts = [Cut(size - 1, size, -1) if step < 0 else Cut(0, size) for size, step in axes]
+            x, out = x.sliced(cuts), out.sliced(cuts)
         elementwise(program, COPY, [x], out)
 
 
@@ -108,33 +116,6 @@ def paste(program: Program, x: Tensor, out: Tensor, cuts: Sequence[Cut]) -> None
     copy(program, x, out.sliced(cuts))
 
 
-def reduce(program: Program, kind: str, x: Tensor, axes: Sequence[int]) -> Tensor:
-    order = x.order
-    x = dense(program, x, order)
-    shape = list(x.shape)
-    while left := [at for at, axis in enumerate(order) if axis in axes and shape[axis] > 1]:
-        stop = left[0]
-        while stop < len(order) and (order[stop] in axes or shape[order[stop]] == 1):
-            stop += 1
-        parts = order[: left[0]], order[left[0] : stop], order[stop:]
-        outer, length, inner = (math.prod([shape[axis] for axis in part]) for part in parts)
-        for axis in parts[1]:
-            shape[axis] = 1
-        x = Tensor.dense(_reduce_middle(program, kind, x, outer, length, inner).buffer, tuple(shape), order)
-    return x
-
-
-def _reduce_middle(program: Program, kind: str, x: Tensor, outer: int, length: int, inner: int) -> Tensor:
-    while length > 1:
-        chunk = least(length, _LONGEST_SUM * (1 if inner > 1 else 8))
-        chunks = -(-length // chunk)
-        out = program.temporary((outer, chunks, inner))
-        if inner == 1:
-            call = kernels.reduce_columns(x=x, out=out, columns=length, chunk=chunk, kind=kind)
-            program.run_items(call, outer * chunks, 40 + 3 * chunk / program.lanes)
-        else:
-            span = least(inner, most(64, _BLOCK // chunk // 16 * 16))
-            call = kernels.reduce_rows(x=x, out=out, rows=length, chunk=chunk, columns=inner, span=span, kind=kind)
-            program.run_items(call, outer * chunks * -(-inner // span), 40 + 3 * chunk * -(-span // program.lanes))
-        x, length = out, chunks
-    return x
+def common_order(operands: Sequence[Tensor], shape: Shape) -> Shape:
+    """For a result of that shape. Any other order wins over the natural one, which sorts first."""
+    return max([x.order for x in operands if x.shape == shape and 0 not in x.strides], default=natural(len(shape)))

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from caffepy.backends.cpu.jit.compiler import Call
 from caffepy.backends.cpu.kernels import winograd as kernels
 from caffepy.backends.cpu.kernels.product import MATRIX
 from caffepy.backends.cpu.kernels.winograd import Scheme
@@ -28,16 +29,17 @@ _CACHED_WEIGHTS = 2**19 + 2**17
 _BLOCK_FOOTPRINT = 2**16 + 2**15
 
 
-def _patches(scheme: Scheme, shape: Shape) -> tuple[int, int, int]:
+def patch_grid(scheme: Scheme, shape: Shape) -> tuple[int, int, int]:
     return shape[0], -(-shape[2] // scheme.outputs), -(-shape[3] // scheme.outputs)
 
 
-def _transform_cost(scheme: Scheme, channels: int, lanes: int) -> float:
+def transform_cost(scheme: Scheme, channels: int, lanes: int) -> float:
     return 30 + 0.55 * scheme.inputs**3 * -(-channels // lanes)
 
 
 @opaque
-def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int) -> Scheme | None:
+def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool) -> Scheme | None:
+    """Unless the weights are `prepared` ahead of time, each pass has to transform them too."""
     window = op.window
     if window.kernel not in _SCHEMES or max(*window.stride, *window.dilation) > 1 or op.groups > _MOST_GROUPS:
         return None
@@ -45,12 +47,29 @@ def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int) -
     per_use = inputs * -(-outputs // lanes) / 2
 
     def cost(scheme: Scheme) -> float:
-        patches = math.prod(_patches(scheme, out))
-        transforms = _transform_cost(scheme, inputs, lanes) + _transform_cost(scheme, outputs, lanes)
-        return 1.1 * scheme.inputs**2 * per_use * max(patches, _STREAMING) + patches * transforms
+        patches = math.prod(patch_grid(scheme, out))
+        transforms = transform_cost(scheme, inputs, lanes) + transform_cost(scheme, outputs, lanes)
+        uses = max(patches, _STREAMING) if prepared else patches + 3 * _STREAMING
+        return 1.1 * scheme.inputs**2 * per_use * uses + patches * transforms
 
     best = min(_SCHEMES[window.kernel], key=cost)
     return best if cost(best) < best.kernel**2 * per_use * max(math.prod(out) // out[1], _STREAMING) else None
+
+
+def plane_size(floats: int) -> int:
+    """An odd number of lines, which spreads the planes over the cache's sets."""
+    return round_up(floats, 2 * LINE) + LINE
+
+
+def transform_call(
+    program: Program, scheme: Scheme, x: Tensor, patch: ops.Window, grid: Shape, planes: Tensor, plane: int, block: int
+) -> Call:
+    channels = x.shape[1]
+    return kernels.winograd_input(
+        *windows.source(x, patch, grid[1:], filled(0, channels)), channels=channels, planes=planes, plane=plane,
+        stride=round_up(channels, program.lanes), block=block, scheme=scheme, size=patch.kernel[0],
+        ragged=channels % program.lanes != 0,
+    )  # fmt: skip
 
 
 def _pack(scheme: Scheme, taps: Panels, program: Program, weights: Tensor, out: Tensor) -> None:
@@ -103,23 +122,19 @@ def _convolve_group(
     program: Program, scheme: Scheme, window: ops.Window, x: Tensor, panels: Panels, weights: Tensor, output: Output
 ) -> None:
     lanes, (_, outputs, height, width), inputs = program.lanes, output.tensor.shape, x.shape[1]
-    grid = _patches(scheme, output.tensor.shape)
+    grid = patch_grid(scheme, output.tensor.shape)
     patches, in_stride, vectors = math.prod(grid), round_up(inputs, lanes), panels.width // lanes
     private = _block_size(program, panels, patches, panels.groups * (in_stride + panels.outputs))
     tile = choose_tile(program.target, vectors, private or patches)
     block = round_up(private, tile.pixels) if private else patches
-    # An odd number of lines between planes spreads them over the cache's sets.
-    in_plane, out_plane = (round_up(block * stride, 2 * LINE) + LINE for stride in (in_stride, panels.outputs))
+    in_plane, out_plane = plane_size(block * in_stride), plane_size(block * panels.outputs)
     junk, sizes = program.scratch(panels.outputs), (panels.groups * in_plane, panels.groups * out_plane)
     if private:
         transformed = program.scratch(sizes[0], round_up(junk.size, LINE))
         products = program.scratch(sizes[1], transformed.offset + sizes[0])
     else:
         transformed, products = (program.temporary((size,)) for size in sizes)
-    first = kernels.winograd_input(
-        *windows.source(x, window, grid[1:], filled(0, inputs)), channels=inputs, planes=transformed, plane=in_plane,
-        stride=in_stride, block=block, scheme=scheme, ragged=inputs % lanes != 0,
-    )  # fmt: skip
+    first = transform_call(program, scheme, x, window, grid, transformed, in_plane, block)
     second = multiply_call(
         program, panels, weights, Output(products._replace(shape=(block, panels.outputs), strides=(panels.outputs, 1))),
         [transformed, in_stride], reads=MATRIX, tile=tile, pixels=patches, block=block, depth=inputs,
@@ -132,7 +147,7 @@ def _convolve_group(
     blocks, columns = -(-patches // block), panels.groups * panels.per_group
     parts = [Part(first, patches, block), Part(second, blocks * columns, columns), Part(third, patches, block)]
     product_cost = most(block, _STREAMING) * vectors * inputs / 2
-    costs = [_transform_cost(scheme, inputs, lanes), product_cost, _transform_cost(scheme, outputs, lanes)]
+    costs = [transform_cost(scheme, inputs, lanes), product_cost, transform_cost(scheme, outputs, lanes)]
     if private:
         program.launch(parts, blocks, sum(part.items * cost for part, cost in zip(parts, costs, strict=True)))
     else:

@@ -1,0 +1,144 @@
+"""Launches for the gradients of weights and of pooling."""
+
+import math
+from typing import NamedTuple
+
+from caffepy.backends.cpu.kernels import gradients as kernels
+from caffepy.backends.cpu.kernels import winograd as transforms
+from caffepy.backends.cpu.lowering import reductions, strided, windows, winograd
+from caffepy.backends.cpu.lowering.channelwise import small_window
+from caffepy.backends.cpu.lowering.context import Lowering, filled
+from caffepy.backends.cpu.lowering.panels import exact_tile, panel_vectors
+from caffepy.backends.cpu.lowering.product import joined_rows
+from caffepy.backends.cpu.memory import LINE, round_up
+from caffepy.backends.cpu.program import Program
+from caffepy.backends.cpu.tensors import Tensor, channels_last, dense_strides
+from caffepy.graph import ops
+from caffepy.graph.core import Shape, Value
+
+_CACHED_SUMS = 2**17
+_POINT = ops.Window((1,), (1,), (0,), (1,))
+
+
+class _Groups(NamedTuple):
+    """How many there are, and the step from one to the next in the input, the upstream and the result."""
+
+    number: int
+    input_step: int
+    upstream_step: int
+    out_step: int
+
+
+def _sum_products(
+    program: Program,
+    x: Tensor,
+    window: ops.Window,
+    depth: int,
+    upstream: Tensor,
+    groups: _Groups,
+    stride: int,
+    size: int,
+) -> Tensor:
+    """`size` floats, in rows of that stride. The upstream has one group's channels."""
+    threads, outputs, taps = program.machine.threads, upstream.shape[1], math.prod(window.kernel)
+    pixels, vectors = upstream.size // outputs, panel_vectors(program.target, outputs, False)
+    width, tile = vectors * program.lanes, exact_tile(program.target, vectors, depth)
+    # Threads divide the outputs if the sums are too many to give each thread its own, and otherwise the pixels.
+    divided = taps * depth * outputs > _CACHED_SUMS and groups.number < 4 * threads
+    span = width if divided else round_up(outputs, width)
+    columns = groups.number * -(-outputs // span)
+    shares = 1 if columns >= 4 * threads or (divided and columns % threads == 0) else threads * (1 if divided else 4)
+    share = max(-(-pixels // shares), kernels.CHUNK)
+    out = program.temporary((-(-pixels // share), size))
+    panel = program.scratch(kernels.CHUNK * width)
+    call = kernels.sum_products(
+        *windows.source(x, window, upstream.shape[2:], filled(0, depth)), upstream=upstream,
+        upstream_stride=upstream.pixel_stride, out=out, out_stride=stride, pixels=pixels, share=share, share_step=size,
+        groups=groups.number, depth=depth, outputs=outputs, span=span, in_group_step=groups.input_step,
+        upstream_group_step=groups.upstream_step, out_group_step=groups.out_step,
+        chunk_step=kernels.CHUNK * x.strides[-1] * math.prod(window.stride),
+        table=program.scratch(2 * kernels.CHUNK, panel.size), panel=panel, tile=tile, ragged=outputs % width != 0,
+        short_tile=depth % tile.pixels != 0,
+    )  # fmt: skip
+    program.run_items(call, out.shape[0] * columns, share * taps * depth * span / program.lanes / 2)
+    return reductions.reduce(program, "sum", out, [0])
+
+
+def _by_tap(sums: Tensor, shape: Shape, stride: int) -> Tensor:
+    """The view as (outputs, inputs, *kernel) of sums that lie as (*kernel, inputs, stride)."""
+    strides = dense_strides((stride, *shape[1:]), (*range(2, len(shape)), 1, 0))
+    return Tensor(sums.buffer, sums.offset, shape, strides)
+
+
+def _by_winograd(
+    program: Program, scheme: transforms.Scheme, window: ops.Window, x: Tensor, upstream: Tensor
+) -> Tensor:
+    """The transpose of the forward pass: both go to the planes, and the planes' products come back as taps."""
+    grid, planes, lanes = winograd.patch_grid(scheme, upstream.shape), scheme.inputs**2, program.lanes
+    patches, matrices = math.prod(grid), []
+    for tensor, side, pad in ((x, scheme.inputs, window.pad), (upstream, scheme.outputs, (0, 0))):
+        stride = round_up(tensor.shape[1], lanes)
+        out = program.temporary((planes, winograd.plane_size(patches * stride)))
+        patch = ops.Window((side, side), (scheme.outputs,) * 2, pad, (1, 1))
+        call = winograd.transform_call(program, scheme, tensor, patch, grid, out, out.shape[1], patches)
+        program.run_items(call, patches, winograd.transform_cost(scheme, tensor.shape[1], lanes))
+        matrices.append((Tensor(out.buffer, 0, (1, tensor.shape[1], patches), (0, 1, stride)), out.shape[1]))
+    (left, left_plane), (right, right_plane) = matrices
+    inputs, stride = x.shape[1], right.strides[2]
+    size, plane = inputs * stride, winograd.plane_size(inputs * stride)
+    groups = _Groups(planes, left_plane, right_plane, plane)
+    sums = _sum_products(program, left, _POINT, inputs, right, groups, stride, planes * plane)
+    taps = program.temporary((scheme.kernel**2, size))
+    call = transforms.winograd_taps(planes=sums, plane=plane, taps=taps, tap_size=size, row=stride, scheme=scheme)
+    program.run_items(call, inputs, winograd.transform_cost(scheme, stride, lanes))
+    return _by_tap(taps, (upstream.shape[1], inputs, *window.kernel), stride)
+
+
+def _depthwise(
+    program: Program, op: ops.ConvolutionWeightGradient, x: Tensor, upstream: Tensor, shape: Shape
+) -> Tensor:
+    channels, space, taps = x.shape[1], upstream.shape[2:], math.prod(op.window.kernel)
+    rows, stride = upstream.size // channels // space[-1], round_up(channels, LINE)
+    share, zeros = -(-rows // (4 * program.machine.threads)), filled(0, stride)
+    out = program.temporary((-(-rows // share), taps * stride))
+    call = kernels.sum_channelwise_products(
+        *windows.source(x, op.window, space, zeros), upstream=upstream, upstream_stride=upstream.pixel_stride, rows=rows,
+        share=share, channels=channels, out=out, out_stride=stride, zeros=zeros, window=small_window(op.window),
+        ragged=channels % program.lanes != 0,
+    )  # fmt: skip
+    program.run_items(call, out.shape[0], share * space[-1] * taps * stride / program.lanes)
+    return _by_tap(reductions.reduce(program, "sum", out, [0]), shape, stride)
+
+
+def weight_gradient(lowering: Lowering, op: ops.ConvolutionWeightGradient, value: Value) -> Tensor:
+    program, (outputs, inputs, *_) = lowering.program, value.shape
+    x, upstream = lowering.tensor(value.inputs[0]), lowering.as_matrix(lowering.tensor(value.inputs[1]))
+    if op.groups == x.shape[1] == outputs > 1 and small_window(op.window):
+        return _depthwise(program, op, lowering.with_adjacent_channels(x), upstream, value.shape)
+    forward = ops.Convolution(op.window, op.groups)
+    if op.groups == 1 and (
+        scheme := winograd.choose_scheme(forward, value.shape, upstream.shape, program.lanes, False)
+    ):
+        return _by_winograd(program, scheme, op.window, lowering.with_adjacent_channels(x), upstream)
+    x, window, depth = joined_rows(lowering, forward, x)
+    groups = _Groups(op.groups, inputs, outputs // op.groups, outputs // op.groups)
+    first_group = upstream.sliced([ops.Cut(0, outputs // op.groups)], 1)
+    return _by_tap(
+        _sum_products(program, x, window, depth, first_group, groups, outputs, value.size), value.shape, outputs
+    )
+
+
+def pool_gradient(lowering: Lowering, op: ops.PoolGradient, value: Value) -> Tensor:
+    program, (images, channels, *space) = lowering.program, value.shape
+    order, window = channels_last(value.rank), op.pool.window_on(value.shape)
+    upstream, out = lowering.as_matrix(lowering.tensor(value.inputs[1])), program.temporary(value.shape, order)
+    x = strided.dense(program, lowering.tensor(value.inputs[0]), order) if op.pool.kind == "max" else out
+    span = round_up(-(-channels // -(-2 * program.machine.threads // images)), LINE)
+    taps, out_space = math.prod(window.kernel), upstream.shape[2:]
+    call = kernels.unpool(
+        *windows.source(out, window, out_space, filled(0, 1)), x=x, upstream=upstream, upstream_stride=upstream.pixel_stride,
+        out=out, in_pixels=math.prod(space), out_rows=math.prod(out_space[:-1]), channels=channels, span=span,
+        table=program.scratch(2 * taps + 2), kind=op.pool.kind, ragged=channels % program.lanes != 0,
+    )  # fmt: skip
+    program.run_items(call, images * -(-channels // span), math.prod(out_space) * taps * (2 + 4 * span / program.lanes))
+    return out
