@@ -9,24 +9,68 @@ TRAIN, TEST = 0, 1
 
 if TYPE_CHECKING:
     from caffepy.blob import Blob
-    from caffepy.errors import Error, FileError, FormatError, InputError, NetError, ShapeError, WeightsError
-    from caffepy.layers import layer_type_list, register_layer
+    from caffepy.errors import (
+        Error,
+        FileError,
+        FormatError,
+        InputError,
+        NetError,
+        ShapeError,
+        TrainingError,
+        WeightsError,
+    )
+    from caffepy.layers import Layer, layer_type_list, register_layer
     from caffepy.net import Net
     from caffepy.settings import get_device, set_device, set_mode_cpu, set_mode_gpu, set_random_seed
+    from caffepy.solvers import (
+        AdaDeltaSolver,
+        AdaGradSolver,
+        AdamSolver,
+        NesterovSolver,
+        RMSPropSolver,
+        SGDSolver,
+        Solver,
+        get_solver,
+    )
 
-_HOMES = {
-    "Blob": "blob",
-    "Net": "net",
-    **dict.fromkeys(
-        ["Error", "FileError", "FormatError", "InputError", "NetError", "ShapeError", "WeightsError"], "errors"
-    ),
-    **dict.fromkeys(["layer_type_list", "register_layer"], "layers"),
-    **dict.fromkeys(["get_device", "set_device", "set_mode_cpu", "set_mode_gpu", "set_random_seed"], "settings"),
+_EXPORTS = {
+    "blob": "Blob",
+    "errors": "Error FileError FormatError InputError NetError ShapeError TrainingError WeightsError",
+    "layers": "Layer layer_type_list register_layer",
+    "net": "Net",
+    "settings": "get_device set_device set_mode_cpu set_mode_gpu set_random_seed",
+    "solvers": "AdaDeltaSolver AdaGradSolver AdamSolver NesterovSolver RMSPropSolver SGDSolver Solver get_solver",
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 
 __all__ = [
-    "TEST", "TRAIN", "Blob", "Error", "FileError", "FormatError", "InputError", "Net", "NetError", "ShapeError",
-    "WeightsError", "get_device", "layer_type_list", "register_layer", "set_device", "set_mode_cpu", "set_mode_gpu",
+    "TEST",
+    "TRAIN",
+    "AdaDeltaSolver",
+    "AdaGradSolver",
+    "AdamSolver",
+    "Blob",
+    "Error",
+    "FileError",
+    "FormatError",
+    "InputError",
+    "Layer",
+    "NesterovSolver",
+    "Net",
+    "NetError",
+    "RMSPropSolver",
+    "SGDSolver",
+    "ShapeError",
+    "Solver",
+    "TrainingError",
+    "WeightsError",
+    "get_device",
+    "get_solver",
+    "layer_type_list",
+    "register_layer",
+    "set_device",
+    "set_mode_cpu",
+    "set_mode_gpu",
     "set_random_seed",
 ]  # fmt: skip
 

@@ -86,6 +86,11 @@ class Storage:
         self.observers = [*(other for other in self.observers if other() is not None), weakref.ref(observer)]
 
     @property
+    def held(self) -> Floats:
+        """In the shape that it last had."""
+        return self._view
+
+    @property
     def lent(self) -> bool:
         """Whether a user still holds a view."""
         return self._lease is not None and self._lease() is not None
@@ -117,13 +122,18 @@ class Weights(Storage):
         Weights.activity += 1
         return view
 
-    def assign(self, values: NDArray[np.floating]) -> None:
+    def about_to_change(self) -> None:
+        """For writers inside caffepy."""
         self.announce()
-        self._filler = self._checked_copy = None
-        with np.errstate(over="ignore"):
-            self.view(values.shape)[...] = values
+        self._checked_copy = None
         self.version += 1
         Weights.activity += 1
+
+    def assign(self, values: NDArray[np.floating]) -> None:
+        self.about_to_change()
+        self._filler = None
+        with np.errstate(over="ignore"):
+            self.view(values.shape)[...] = values
 
     def settle(self) -> None:
         """Account in the version for whatever users wrote through their views."""
@@ -154,7 +164,7 @@ class Blob:
 
     @property
     def diff(self) -> Floats:
-        return self.diff_storage.view(self.shape).view()
+        return self.diff_storage.lend(self.shape)
 
     @diff.setter
     def diff(self, values: NDArray[np.floating]) -> None:

@@ -78,6 +78,18 @@ class InputError(Error, ValueError):
     """An argument, a setting or the data given to a net is wrong."""
 
 
+class IndexRangeError(InputError):
+    """A label or an id is out of range."""
+
+    layer = ""
+    place_in_batch = 0.0
+    """From 0 up to 1."""
+
+
+class TrainingError(Error):
+    """The loss or the weights are no longer finite."""
+
+
 def suggestion(word: str, known: "list[str] | tuple[str, ...]") -> str:
     """A help line that names the nearest known word, or nothing if none is near."""
     import difflib

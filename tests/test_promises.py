@@ -49,7 +49,7 @@ def model():
 
 
 def skipped(net):
-    storages = {storage for pending in net._engine._pending for storage in pending.skipped}
+    storages = {storage for pending in net.engine.pending for storage in pending.skipped}
     return {name for name, blob in net.blobs.items() if blob.storage in storages}
 
 
@@ -216,7 +216,7 @@ def test_views_outlive_evicted_plans(model):
 def test_a_dropped_net_frees_its_memory():
     net = Model().net
     net.forward()
-    watched = weakref.ref(net.params["a"][0].storage), weakref.ref(net._engine._backend.machine)
+    watched = weakref.ref(net.params["a"][0].storage), weakref.ref(net.engine.backend.machine)
     del net
     gc.collect()
     assert [reference() for reference in watched] == [None, None]

@@ -12,7 +12,8 @@ class Plan(Protocol):
     """The Input values that it reads."""
 
     def run(self, inputs: Sequence[Array], outputs: list[Array]) -> None:
-        """Fill the outputs. All arrays are float32, C-contiguous and distinct.
+        """Fill the outputs. All arrays are float32, C-contiguous and distinct, except that a result of
+        `ops.Simultaneous` may replace one of its inputs.
 
         The entry of an output whose shape depends on the data is replaced instead.
         """

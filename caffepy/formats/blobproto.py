@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from caffepy.blob import Floats, Shape
+from caffepy.blob import Shape
 from caffepy.errors import FormatError
 from caffepy.formats import files, wire
 from caffepy.schema import messages as pb
@@ -37,8 +37,7 @@ def decode(buffer: memoryview) -> StoredBlob:
         if number == _DATA and kind == wire.VARINT:
             raise FormatError("its blobs have the five-axis layout of C3D 1.0, which caffepy does not read")
         if number not in _PAYLOADS:
-            header += wire.varint(number << 3 | kind) + (wire.varint(len(payload)) if kind == wire.BYTES else b"")
-            header += payload
+            header += wire.field(number, kind, payload)
         elif kind == wire.BYTES and number not in payloads:
             payloads[number] = payload
         else:  # The values come one by one or in pieces: protobuf packs them.
@@ -82,9 +81,19 @@ def from_message(blob: pb.BlobProto) -> StoredBlob:
     return decode(memoryview(blob.SerializeToString()))
 
 
-def encode(data: Floats) -> list[bytes | memoryview]:
-    values = np.ascontiguousarray(data, "<f4").reshape(-1).view(np.uint8).data
-    return [*wire.nested(_DATA, values), pb.BlobProto(shape=pb.BlobShape(dim=data.shape)).SerializeToString()]
+def encode(data: Reals, diff: Reals | None = None) -> list[bytes | memoryview]:
+    pieces: list[bytes | memoryview] = []
+    for number, values in ((_DATA, data), (_DIFF, diff)):
+        if values is not None:
+            pieces += wire.nested(number, np.ascontiguousarray(values, "<f4").reshape(-1).view(np.uint8).data)
+    return [*pieces, pb.BlobProto(shape=pb.BlobShape(dim=data.shape)).SerializeToString()]
+
+
+def write_blob(path: files.PathLike, data: Reals) -> None:
+    """With the old four-axis shape too, which scripts read from mean files."""
+    legacy = pb.BlobProto(num=data.shape[0], channels=data.shape[1], height=data.shape[2], width=data.shape[3])
+    with files.write_atomically(path) as file:
+        file.writelines([legacy.SerializeToString(), *encode(data)])
 
 
 def read_blob(path: files.PathLike) -> Reals:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffepy.blob import Floats
 from caffepy.errors import FileError, FormatError
 from caffepy.formats import blobproto, files, wire
 from caffepy.formats.blobproto import StoredBlob
@@ -33,9 +32,18 @@ class StoredLayer(NamedTuple):
     may_omit_shared: bool = False
 
 
+def is_hdf5(content: memoryview) -> bool:
+    return content[: len(_HDF5_SIGNATURE)] == _HDF5_SIGNATURE
+
+
+def check_size(path: files.PathLike, pieces: Sequence[bytes | memoryview]) -> None:
+    if sum(map(len, pieces)) > _PROTOBUF_LIMIT:
+        raise FileError(f"cannot write {path}: this format holds at most 2 GB", help="use HDF5")
+
+
 def read_weights(path: files.PathLike) -> list[StoredLayer]:
     content = files.read(path)
-    if content[: len(_HDF5_SIGNATURE)] == _HDF5_SIGNATURE:
+    if is_hdf5(content):
         return _read_hdf5(content, path)
     try:
         layers = list(_layers(content))
@@ -98,20 +106,23 @@ def _read_hdf5(content: memoryview, path: files.PathLike) -> list[StoredLayer]:
 
 
 def write_weights(
-    path: files.PathLike, name: str, layers: Iterable[tuple[pb.LayerParameter, Sequence[Floats]]]
+    path: files.PathLike, name: str, layers: Iterable[tuple[pb.LayerParameter, Sequence[StoredBlob]]]
 ) -> None:
     """Write a caffemodel. Each layer's definition, which must hold no blobs, goes with its arrays."""
     pieces: list[bytes | memoryview] = [pb.NetParameter(name=name).SerializeToString()]
     for spec, arrays in layers:
-        blobs = [piece for array in arrays for piece in wire.nested(_CURRENT.blobs, *blobproto.encode(array))]
+        blobs = [
+            piece
+            for array in arrays
+            for piece in wire.nested(_CURRENT.blobs, *blobproto.encode(array.data, array.diff))
+        ]
         pieces += wire.nested(_LAYER, spec.SerializePartialToString(), *blobs)
-    if sum(map(len, pieces)) > _PROTOBUF_LIMIT:
-        raise FileError(f"cannot write {path}: a caffemodel holds at most 2 GB", help="save the weights as HDF5")
+    check_size(path, pieces)
     with files.write_atomically(path) as file:
         file.writelines(pieces)
 
 
-def write_hdf5(path: files.PathLike, layers: Iterable[tuple[str, dict[int, Floats]]]) -> None:
+def write_hdf5(path: files.PathLike, layers: Iterable[tuple[str, dict[int, StoredBlob]]]) -> None:
     import h5py
 
     with files.write_atomically(path) as file, h5py.File(file, "w") as hdf5:
@@ -120,4 +131,6 @@ def write_hdf5(path: files.PathLike, layers: Iterable[tuple[str, dict[int, Float
             if arrays and (not all(name.split("/")) or "." in name.split("/") or f"{name}/{min(arrays)}" in data):
                 raise FileError(f'cannot write {path}: HDF5 cannot tell the layer "{name}" by its name alone')
             for index, array in arrays.items():
-                data[f"{name}/{index}"] = array
+                data[f"{name}/{index}"] = array.data
+                if array.diff is not None:
+                    hdf5[f"diff/{name}/{index}"] = array.diff

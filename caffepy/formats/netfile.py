@@ -1,7 +1,10 @@
 """A net's prototxt, in the current format, with the place of each layer in the user's file."""
 
+import copy
 import os
 from typing import NamedTuple
+
+from google.protobuf.message import Message
 
 from caffepy.errors import Error, FieldError, FormatError, NetError, Place
 from caffepy.formats import files, upgrade
@@ -47,10 +50,19 @@ def parse_net(text: str, path: str) -> NetFile:
     try:
         source = Prototxt(text, path, net)
     except FormatError:
-        if _is_solver(text):
+        if parses_as(text, pb.SolverParameter()):
             raise FormatError(f"{path} is a solver, not a net", help="give the file that its `net` names") from None
         raise
-    origins = [Origin(source, block) for block in source.blocks.get("layer", [])]
+    return _upgraded(net, source, source.blocks)
+
+
+def inline_net(given: pb.NetParameter, source: Prototxt, field: str, index: int) -> NetFile:
+    """A net that is written inside a solver."""
+    return _upgraded(copy.deepcopy(given), source, source.inner_blocks.get((field, index), {}))
+
+
+def _upgraded(net: pb.NetParameter, source: Prototxt, blocks: dict[str, list[range]]) -> NetFile:
+    origins = [Origin(source, block) for block in blocks.get("layer", [])]
     if net.layers:
         if origins:
             raise NetError(
@@ -58,10 +70,10 @@ def parse_net(text: str, path: str) -> NetFile:
                 place=origins[0].place("layer"),
                 help="write all layers in one format",
             )
-        origins = _upgrade_layers(net, source)
+        origins = _upgrade_layers(net, source, blocks["layers"])
     if net.input:
-        blocks = [block for name in source.blocks if name.startswith("input") for block in source.blocks[name]]
-        origins.insert(0, Origin(source, range(min(b.start for b in blocks), max(b.stop for b in blocks))))
+        inputs = [block for name in blocks if name.startswith("input") for block in blocks[name]]
+        origins.insert(0, Origin(source, range(min(b.start for b in inputs), max(b.stop for b in inputs))))
         try:
             net.layer.insert(0, upgrade.input_layer(net))
         except FieldError as error:
@@ -72,22 +84,22 @@ def parse_net(text: str, path: str) -> NetFile:
     for layer in net.layer:
         upgrade.freeze_statistics(layer)
     if not net.layer:
-        raise NetError(f"{path} defines no layers")
-    return NetFile(path, net, origins)
+        raise NetError(f"{source.path} defines no layers")
+    return NetFile(source.path, net, origins)
 
 
-def _is_solver(text: str) -> bool:
+def parses_as(text: str, message: Message) -> bool:
     try:
-        Prototxt(text, "", pb.SolverParameter())
+        Prototxt(text, "", message)
     except FormatError:
         return False
     return True
 
 
-def _upgrade_layers(net: pb.NetParameter, source: Prototxt) -> list[Origin]:
+def _upgrade_layers(net: pb.NetParameter, source: Prototxt, blocks: list[range]) -> list[Origin]:
     origins = []
     padded: dict[str, pb.V1LayerParameter] = {}
-    for old, block in zip(net.layers, source.blocks["layers"], strict=True):
+    for old, block in zip(net.layers, blocks, strict=True):
         origin = Origin(source, block)
         if old.layer.type == "padding" and len(old.bottom) == len(old.top) == 1:
             padded[old.top[0]] = old

@@ -34,6 +34,9 @@ class Prototxt:
         self.path = path
         self.blocks: dict[str, list[range]] = {}
         """For each top-level field, the tokens of each of its values, starting with the field's name."""
+        self.inner_blocks: dict[tuple[str, int], dict[str, list[range]]] = {}
+        """Likewise for the fields inside a top-level field's first, second, ... value."""
+        self._outermost = ("", 0)
         self._text = text
         self._tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
         self._at = 0
@@ -116,6 +119,8 @@ class Prototxt:
         self._fail(f'{message.DESCRIPTOR.name} has no field "{name}"', at, help)
 
     def _value(self, message: Any, field: FieldDescriptor, collection: Any, start: int) -> None:
+        if not self._open:
+            self._outermost = field.name, len(self.blocks.get(field.name, ()))
         if field.message_type is not None:
             self._block(getattr(message, field.name) if collection is None else collection.add(), field)
         else:
@@ -128,8 +133,9 @@ class Prototxt:
                     collection.append(value)
             except ValueError:
                 self._fail(f"{field.name} cannot be {''.join(self._tokens[at : self._at])[:40]}", at)
-        if not self._open:
-            self.blocks.setdefault(field.name, []).append(range(start, self._at))
+        if len(self._open) < 2:
+            blocks = self.inner_blocks.setdefault(self._outermost, {}) if self._open else self.blocks
+            blocks.setdefault(field.name, []).append(range(start, self._at))
 
     def _block(self, message: Any, field: FieldDescriptor) -> None:
         closer = _CLOSERS.get(self._next())

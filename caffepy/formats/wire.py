@@ -51,6 +51,11 @@ def varint(value: int) -> bytes:
     return bytes([*encoded, value])
 
 
+def field(number: int, kind: int, payload: memoryview) -> bytes:
+    """What `fields` took apart."""
+    return varint(number << 3 | kind) + (varint(len(payload)) if kind == BYTES else b"") + payload
+
+
 def nested(number: int, *pieces: bytes | memoryview) -> list[bytes | memoryview]:
     """The pieces of a length-delimited field, given those of its payload."""
     return [varint(number << 3 | BYTES) + varint(sum(map(len, pieces))), *pieces]

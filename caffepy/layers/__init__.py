@@ -4,6 +4,8 @@ from caffepy.layers import (  # noqa: F401 (importing a family registers its lay
     activations,
     arithmetic,
     convolution,
+    data,
+    host,
     losses,
     normalisation,
     pooling,
@@ -14,8 +16,9 @@ from caffepy.layers import (  # noqa: F401 (importing a family registers its lay
     ssd,
 )
 from caffepy.layers.context import LayerContext
+from caffepy.layers.host import Layer
 from caffepy.layers.registry import LayerType, layer_type_list, register
 
 register_layer = register
 
-__all__ = ["LayerContext", "LayerType", "layer_type_list", "register_layer"]
+__all__ = ["Layer", "LayerContext", "LayerType", "layer_type_list", "register_layer"]

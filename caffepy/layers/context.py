@@ -1,6 +1,8 @@
 """One layer of one net: its definition, its parameters and its state."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,21 @@ class Carried(NamedTuple):
     after: Storage
 
 
+@dataclass
+class Stream:
+    """All that decides a layer's next random numbers or batch of data."""
+
+    seed: int
+    position: int = 0
+
+
+class Permissions(NamedTuple):
+    """What a net's definition may cause beyond computing."""
+
+    run_python: bool = True
+    write_files: bool = True
+
+
 class LayerGraph(NamedTuple):
     tops: Sequence[Value]
     parameters: list[Value]
@@ -35,9 +52,14 @@ class LayerContext:
     """A layer's function gets this first. It is called again for every new input shape."""
 
     def __init__(
-        self, spec: pb.LayerParameter, phase: int, on_new_parameter: Callable[["LayerContext", Parameter], None]
+        self,
+        spec: pb.LayerParameter,
+        phase: int,
+        permissions: Permissions,
+        on_new_parameter: Callable[["LayerContext", Parameter], None],
     ) -> None:
         self.spec = spec
+        self.permissions = permissions
         self.kind = registry.lookup(spec.type)
         self.training = (spec.phase if spec.HasField("phase") else phase) == pb.TRAIN
         self.top_count = max(len(spec.top), self.kind.loss)
@@ -47,9 +69,10 @@ class LayerContext:
         self.stateful = False
         """Whether a second forward pass would differ from the first, or change something."""
         self._on_new_parameter = on_new_parameter
-        self._carried: dict[str, Carried] = {}
+        self.carried: dict[str, Carried] = {}
         self._table: Value | None = None
-        self._next_seed: int | None = None
+        self._seed = Storage()
+        self._weights_vary = False
         self._graph = LayerGraph((), [], {}, [])
         registry.check_count("bottom", len(spec.bottom), self.kind.bottoms)
         registry.check_count("top", self.top_count, self.kind.tops)
@@ -59,7 +82,20 @@ class LayerContext:
     def type(self) -> str:
         return self.kind.name
 
-    def trace(self, bottoms: Sequence[Value]) -> LayerGraph:
+    @cached_property
+    def stream(self) -> Stream:
+        return Stream(settings.next_seed())
+
+    @property
+    def has_stream(self) -> bool:
+        return "stream" in vars(self)
+
+    def add_parameter(self, parameter: Parameter) -> None:
+        self._on_new_parameter(self, parameter)
+        self.blobs.append(parameter)
+
+    def trace(self, bottoms: Sequence[Value], weights_vary: bool = False) -> LayerGraph:
+        self._weights_vary = weights_vary
         graph = self._graph = LayerGraph((), [], {}, [])
         result = self.kind.function(self, *bottoms)
         tops = (result,) if isinstance(result, Value) else result
@@ -76,16 +112,16 @@ class LayerContext:
         if position == len(self.blobs):
             if fault := shape_fault(shape):
                 raise ShapeError(f"its weights of shape {shape} {fault.replace('has', 'have')}")
-            parameter = Parameter(shape, Weights(fillers.filler(filler, shape)))
-            self._on_new_parameter(self, parameter)
-            self.blobs.append(parameter)
+            self.add_parameter(Parameter(shape, Weights(fillers.filler(filler, shape))))
             self.statistics.update([] if learned else [position])
         if self.blobs[position].shape != shape:
             raise ShapeError(
                 f"this input needs weights of shape {shape}, but the layer's are {self.blobs[position].shape}",
                 help="the net takes only inputs of the size that it was built for",
             )
-        self._graph.parameters.append(ops.Stored(self.blobs[position].storage, shape)())
+        self._graph.parameters.append(
+            (ops.Input if self._weights_vary else ops.Stored)(self.blobs[position].storage, shape)()
+        )
         return self._graph.parameters[-1]
 
     def table(self, read: Callable[[], Array]) -> Value:
@@ -102,25 +138,23 @@ class LayerContext:
     def recall(self, name: str, shape: Shape) -> Value:
         """What the last forward pass was told to `remember`; at first, zeros."""
         refuse_recording()
-        before, after = self._carried.setdefault(name, Carried(Storage(), Storage()))
+        before, after = self.carried.setdefault(name, Carried(Storage(), Storage()))
         self._graph.preparations.append(lambda: np.copyto(before.view(shape), after.view(shape)))
         return ops.Input(before, shape)()
 
     def remember(self, name: str, value: Value) -> None:
-        self._graph.updates[self._carried[name].after] = value
+        self._graph.updates[self.carried[name].after] = value
 
     def random(self, like: Value) -> Value:
         """Uniform in [0, 1), and new at each forward pass. The backward pass gets the same numbers."""
-        seed = self._carried.setdefault("seed", Carried(Storage(), Storage())).before
-        if self._next_seed is None:
-            self._next_seed = settings.next_seed()
+        stream = self.stream
 
         def draw() -> None:
-            self._next_seed = number = (self._next_seed or 0) + 1
-            seed.view((4,))[...] = [number >> shift & 0xFFFF for shift in range(0, 64, 16)]
+            stream.position += 1
+            self._seed.view((4,))[...] = [stream.seed + stream.position >> shift & 0xFFFF for shift in range(0, 64, 16)]
 
         self._graph.preparations.append(draw)
-        return ops.uniform(ops.Input(seed, (4,))(), like)
+        return ops.uniform(ops.Input(self._seed, (4,))(), like)
 
 
 def canonical_axis(axis: int, x: Value, field: str = "axis") -> int:

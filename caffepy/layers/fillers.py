@@ -53,7 +53,7 @@ _RANDOM: dict[str, Callable[[pb.FillerParameter, Shape, "np.random.Generator"], 
 }
 
 
-def filler(spec: pb.FillerParameter | float, shape: Shape) -> Callable[[Floats], None]:
+def filler(spec: pb.FillerParameter | float, shape: Shape, seed: list[int] | None = None) -> Callable[[Floats], None]:
     """Checks the definition and draws the seed now, so that it does not matter when, or whether, it fills."""
     if not isinstance(spec, pb.FillerParameter) or spec.type == "constant":
         number = spec.value if isinstance(spec, pb.FillerParameter) else spec
@@ -63,5 +63,5 @@ def filler(spec: pb.FillerParameter | float, shape: Shape) -> Callable[[Floats],
         raise FieldError("type", f'"{spec.type}" is not a known filler', value=spec.type, help=help)
     if spec.type == "bilinear" and (len(shape) != 4 or shape[2] != shape[3]):
         raise FieldError("type", f'"bilinear" fills only square 2-D kernels, not {shape}', value=spec.type)
-    seed = settings.next_seed()
+    seed = seed or [settings.next_seed()]
     return lambda out: np.copyto(out.reshape(shape), _RANDOM[spec.type](spec, shape, np.random.default_rng(seed)))

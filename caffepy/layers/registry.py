@@ -1,7 +1,7 @@
 """Layer types by name."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from caffepy.errors import FieldError, suggestion
 from caffepy.graph.core import Value
@@ -12,16 +12,19 @@ LayerFunction = Callable[..., Value | Sequence[Value]]
 Count = int | tuple[int, int | None]
 """Exactly so many, or the least and the most."""
 F = TypeVar("F", bound=LayerFunction)
+H = TypeVar("H", bound=Callable[..., Any])
 
 
 class LayerType(NamedTuple):
     name: str
-    function: LayerFunction
+    function: Callable[..., Any]
     bottoms: Count
     tops: Count
     loss: bool
     view: bool
     dynamic: bool
+    on_host: bool = False
+    """Then the function takes only the context, and returns a `host.Layer`."""
 
 
 _TYPES: dict[str, LayerType] = {}
@@ -44,6 +47,14 @@ def register(
     return add
 
 
+def register_host(name: str, *, bottoms: Count, tops: Count) -> Callable[[H], H]:
+    def add(factory: H) -> H:
+        _TYPES[name] = LayerType(name, factory, bottoms, tops, False, False, False, on_host=True)
+        return factory
+
+    return add
+
+
 def layer_type_list() -> list[str]:
     return sorted(_TYPES)
 
@@ -52,8 +63,7 @@ def lookup(name: str) -> LayerType:
     if name in _TYPES:
         return _TYPES[name]
     if name in MISSING_TYPES:
-        origin, help = MISSING_TYPES[name]
-        raise FieldError("type", f'"{name}" is {origin}, which caffepy does not run yet', help=help)
+        raise FieldError("type", f'"{name}" is a layer of {MISSING_TYPES[name]}, which caffepy does not run yet')
     help = suggestion(name, layer_type_list()) or "it may come from a fork of Caffe; see caffepy.register_layer"
     raise FieldError("type", f'"{name}" is not a known layer type', help=help)
 

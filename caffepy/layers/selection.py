@@ -8,7 +8,7 @@ from caffepy.layers.registry import register
 
 
 def checked_indices(layer: LayerContext, what: str, x: Value, limit: int, exempt: int | None = None) -> Value:
-    return ops.CheckedIndex(limit, f'layer "{layer.spec.name}": the {what}', exempt)(x)
+    return ops.CheckedIndex(limit, layer.spec.name, what, exempt)(x)
 
 
 def rows_at(table: Value, indices: Value) -> Value:

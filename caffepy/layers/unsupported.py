@@ -3,7 +3,6 @@
 from caffepy.errors import FieldError
 from caffepy.schema import messages as pb
 
-_DATA_LAYERS = "Data DummyData HDF5Data HDF5Output ImageData MemoryData WindowData"
 _FORK_LAYERS = {
     "the SSD fork": "AnnotatedData DetectionEvaluate MultiBoxLoss VideoData",
     "the R-CNN forks": "BoxAnnotatorOHEM Proposal PSROIPooling ROIPooling SmoothL1Loss SmoothL1LossOHEM",
@@ -13,11 +12,7 @@ _FORK_LAYERS = {
     "C3D": "Convolution3D Pooling3D",
 }
 
-MISSING_TYPES = {
-    "Python": ("a layer written in Python", "write it in ops with caffepy.register_layer"),
-    **dict.fromkeys(_DATA_LAYERS.split(), ("a data layer", "use the deploy net, or an Input layer in its place")),
-    **{name: (f"a layer of {fork}", "") for fork, names in _FORK_LAYERS.items() for name in names.split()},
-}
+MISSING_TYPES = {name: fork for fork, names in _FORK_LAYERS.items() for name in names.split()}
 
 _MISSING_FIELDS = {
     "batch_norm_param": "bias_filler filler relu scale_bias scale_filler stats_batch_size",
@@ -28,13 +23,23 @@ _MISSING_FIELDS = {
     "pooling_param": "all_ties avg_include_pad axis exclude_pad kernel_depth kernel_shape kernel_size_3d pad_3d "
     "pad_shape stride_3d stride_shape temporal_stride",
     "prior_box_param": "height offset_h offset_w width",
+    "data_param": "shuffle side task_class_num",
+    "image_data_param": "ignore_label label_type mean_value min_height min_width regression short_side task_class_num",
+    "memory_data_param": "label_size",
+    "transform_param": "add_noise bgr2rgb contrast_brightness_adjustment crop_h crop_height crop_w crop_width cvt_bgr2rgb "
+    "distort_param enable_classf_aug expand_param flow forward_packing horizontal_stretch_lower img_rand_resize_lower "
+    "max_color_shift max_rotation_angle min_side min_side_min noise_param pad rand_resize_ratio_lower "
+    "random_aspect_ratio_param random_resize_param resize_param scale_factors smooth_filtering vertical_stretch_lower",
     "reshape_param": "pixelshuffler",
 }
 
 
 def check_fields(spec: pb.LayerParameter) -> None:
     for block_field, block in spec.ListFields():
-        if block_field.name in _MISSING_FIELDS:
+        unused = ("data" in block_field.name or block_field.name == "transform_param") and not spec.type.endswith(
+            "Data"
+        )
+        if block_field.name in _MISSING_FIELDS and not unused:
             for field, value in block.ListFields():
                 if field.name in _MISSING_FIELDS[block_field.name].split() and value != field.default_value:
                     raise FieldError(field.name, "is an option of a fork of Caffe, which caffepy does not run yet")

@@ -4,19 +4,22 @@ docs/python.md states the promises.
 """
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from caffepy import backends
-from caffepy.blob import Blob, Shape, Storage, Weights
+from caffepy.blob import Shape, Storage, Weights
+from caffepy.errors import IndexRangeError
+from caffepy.net import segments
 from caffepy.net.passes import ForwardPass, Run, Shapes
 from caffepy.net.planner import Planner
+from caffepy.net.segments import Segment
 from caffepy.net.structure import Structure
-from caffepy.net.traces import ForwardTrace, boundary, trace_backward
+from caffepy.net.traces import ForwardTrace, trace_backward
 from caffepy.settings import Settings
 
 T = TypeVar("T")
@@ -24,37 +27,30 @@ _MOST_CACHED = 128
 _PASSES_WATCHED = 16  # For how long a blob stays in the plan once nobody reads it or holds a view of it.
 
 
-class _Segment(NamedTuple):
-    """Layers that one plan covers: none but the last has tops whose shapes depend on the data."""
+class Pending(NamedTuple):
+    """Storage that a pass skipped, and how to compute it after all."""
 
-    layers: range
-    boundary: list[Blob]
-    always_kept: frozenset[Storage]
-    stateful: bool
-    copies: dict[Storage, Storage]
-    """Of what the last pass read, to replay it from."""
-
-
-class _Pending(NamedTuple):
-    segment: _Segment
-    shapes: tuple[Shape, ...]
+    layers: range | None
+    """A forward pass over these makes it obsolete."""
     skipped: frozenset[Storage]
+    replay: Callable[[], object]
+    reads_weights: bool
 
 
-def _covers(outer: range, inner: range) -> bool:
-    return outer.start <= inner.start and inner.stop <= outer.stop
+def _covers(outer: range, inner: range | None) -> bool:
+    return inner is not None and outer.start <= inner.start and inner.stop <= outer.stop
 
 
 class Engine:
     def __init__(self, structure: Structure, settings: Settings) -> None:
         self.lock = threading.RLock()
-        self._structure = structure
+        self.structure = structure
+        self.everything = range(len(structure.nodes))
+        self.pending: list[Pending] = []
         self._nodes = structure.nodes
-        self._inputs = boundary(self._nodes)
         self._settings = settings
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
-        self._copies: dict[int, dict[Storage, Storage]] = {}
-        self._pending: list[_Pending] = []
+        self._copies: defaultdict[Hashable, defaultdict[Storage, Storage]] = defaultdict(partial(defaultdict, Storage))
         self._watched: dict[Storage, int] = {}
         self._passes = 0
         self._weights_lent = False
@@ -63,12 +59,13 @@ class Engine:
         if any(node.overwritten for node in self._nodes):
             self._cache.clear()
             self.reshape()
-        for storage in {top.storage for node in self._nodes for top in node.computed_tops}:
+        computed = {top.storage for node in self._nodes for top in node.computed_tops}
+        for storage in computed | {blob.diff_storage for node in self._nodes for blob in node.bottoms}:
             storage.observe(self)
         self._adopt_weights()
 
     @cached_property
-    def _backend(self) -> backends.Backend:
+    def backend(self) -> backends.Backend:
         return backends.create(self._settings)
 
     def _adopt_weights(self) -> None:
@@ -82,7 +79,7 @@ class Engine:
         self._cache.clear()
         self._adopt_weights()
 
-    def _cached(self, key: Hashable, make: Callable[..., T], *arguments: Any) -> T:
+    def cached(self, key: Hashable, make: Callable[..., T], *arguments: Any) -> T:
         found: T | None = self._cache.get(key)
         if found is not None:
             self._cache.move_to_end(key)
@@ -92,87 +89,125 @@ class Engine:
             self._cache.popitem(last=False)
         return found
 
-    def _trace(self, layers: range, shapes: Sequence[Shape]) -> ForwardTrace:
-        return self._cached(("trace", layers, *shapes), ForwardTrace, self._nodes[layers.start : layers.stop], shapes)
+    def segments(self, layers: range) -> list[Segment]:
+        return self.cached(layers, segments.split, self._nodes, layers)
 
-    def _segments(self, layers: range) -> list[_Segment]:
-        stops = [at + 1 for at in layers[:-1] if self._nodes[at].layer.kind.dynamic]
-        segments = []
-        for start, stop in zip([layers.start, *stops], [*stops, layers.stop], strict=True):
-            nodes = self._nodes[start:stop]
-            given, read_later = boundary(nodes), boundary(self._nodes[stop : layers.stop])
-            dynamic = [top for node in nodes if node.layer.kind.dynamic for top in node.tops]
-            kept = frozenset(blob.storage for blob in (*given, *read_later, *dynamic))
-            stateful = any(node.layer.stateful for node in nodes)
-            segments.append(_Segment(range(start, stop), given, kept, stateful, self._copies.setdefault(start, {})))
-        return segments
+    def trace(self, layers: range, shapes: Sequence[Shape]) -> ForwardTrace:
+        return self.cached(("trace", layers, *shapes), ForwardTrace, self._nodes[layers.start : layers.stop], shapes)
 
     def reshape(self) -> None:
         with self.lock:
-            planner = self._cached("shapes", Planner, self._plan_shapes)
-            shapes = tuple([blob.shape for blob in self._inputs])
-            self._cached((planner, shapes), planner, shapes).apply()
+            for segment in self.segments(self.everything):
+                if segment.host:
+                    segment.host.reshape_on_host()
+                else:
+                    planner = self.cached(("shapes", segment.layers), Planner, partial(self._plan_shapes, segment))
+                    self.cached((planner, segment.shapes), planner, segment.shapes).apply()
 
-    def _plan_shapes(self, shapes: Sequence[Shape]) -> Shapes:
-        return Shapes(self._trace(range(len(self._nodes)), shapes).shapes)
+    def _plan_shapes(self, segment: Segment, shapes: Sequence[Shape]) -> Shapes:
+        return Shapes(self.trace(segment.layers, shapes).shapes)
+
+    def begin_pass(self, wanted: Iterable[Storage]) -> frozenset[Storage]:
+        """What the pass has to compute: what is wanted, and what users hold or keep reading."""
+        self._passes += 1
+        for storage, last_read in list(self._watched.items()):
+            if self._passes - last_read > _PASSES_WATCHED and not storage.lent:
+                del self._watched[storage]
+        return frozenset((*wanted, *self._watched))
 
     def forward(self, layers: range, wanted: Collection[Storage], *, only_wanted: bool = False) -> None:
         """With `only_wanted` the other blobs are left stale, rather than computed when somebody reads them."""
         with self.lock:
-            self.fill_pending(lambda pending: not _covers(layers, pending.segment.layers))
-            self._settle_weights()
-            self._passes += 1
-            for storage, last_read in list(self._watched.items()):
-                if self._passes - last_read > _PASSES_WATCHED and not storage.lent:
-                    del self._watched[storage]
-            for segment in self._cached(layers, self._segments, layers):
-                keeps_all = (segment.stateful or self._weights_lent) and not only_wanted
-                self._run_segment(segment, None if keeps_all else frozenset((*wanted, *self._watched)), only_wanted)
+            self.fill_pending(lambda pending: pending.layers is not None and not _covers(layers, pending.layers))
+            asked = self.begin_pass(wanted)
+            for segment in self.segments(layers):
+                if segment.host:
+                    segment.host.forward_on_host()
+                    continue
+                self._settle_weights()
+                stateful = self.cached(("stateful", segment.layers), self._is_stateful, segment.layers)
+                keeps_all = (stateful or self._weights_lent) and not only_wanted
+                self._run_segment(segment, None if keeps_all else asked, only_wanted)
 
-    def _run_segment(self, segment: _Segment, asked: frozenset[Storage] | None, only_wanted: bool) -> None:
-        layers, shapes = segment.layers, tuple([blob.shape for blob in segment.boundary])
-        planner = self._cached(
-            ("planner", layers, asked, segment.always_kept), Planner, partial(self._plan, segment, asked)
-        )
-        forward = self._cached((planner, shapes), planner, shapes)
-        self._pending = [
+    def _is_stateful(self, layers: range) -> bool:
+        return any(self._nodes[at].layer.stateful for at in layers)
+
+    def _run_segment(self, segment: Segment, asked: frozenset[Storage] | None, only_wanted: bool) -> None:
+        layers, shapes = segment.layers, segment.shapes
+        key = ("planner", layers, asked, segment.always_kept)
+        planner = self.cached(key, Planner, partial(self._plan, segment, asked))
+        forward = self.cached((planner, shapes), planner, shapes)
+        self.pending = [
             pending
-            for pending in self._pending
-            if pending.segment.layers.stop <= layers.start or pending.segment.layers.start >= layers.stop
+            for pending in self.pending
+            if not pending.layers or pending.layers.stop <= layers.start or pending.layers.start >= layers.stop
         ]
         replayable = forward.skipped and not only_wanted
-        for blob in segment.boundary if replayable else ():
-            if blob.storage not in segment.copies:
-                segment.copies[blob.storage] = Storage()
-            np.copyto(segment.copies[blob.storage].view(blob.shape), blob.storage.view(blob.shape))
+        copies = (
+            self.copy(layers.start, [(blob.storage, blob.shape) for blob in segment.boundary]) if replayable else {}
+        )
         for prepare in forward.preparations:
             prepare()
-        loose = forward.run(segment.copies if replayable else {})
-        forward.shapes.apply()
+        self.run(forward.run, copies, forward.shapes, layers)
+        if replayable:
+            replay = partial(self._replay, layers, shapes, forward.skipped, copies)
+            self.pending.append(Pending(layers, forward.skipped, replay, reads_weights=True))
+
+    def copy(self, owner: Hashable, reads: Iterable[tuple[Storage, Shape]]) -> dict[Storage, Storage]:
+        """Private copies to replay a pass from. They take the memory of the owner's last ones."""
+        copies = {}
+        for storage, shape in reads:
+            copies[storage] = self._copies[owner][storage]
+            np.copyto(copies[storage].view(shape), storage.view(shape))
+        return copies
+
+    def run(self, run: Run, copies: Mapping[Storage, Storage], shapes: Shapes, layers: range) -> None:
+        try:
+            loose = run(copies)
+        except IndexRangeError as error:
+            raise self.structure.with_record(error) from None
+        shapes.apply()
         for storage, result in loose.items():
             if isinstance(storage, Weights):
                 storage.assign(result)
             else:
                 np.copyto(storage.view(result.shape), result)
                 Shapes({top: result.shape for top in self._nodes[layers[-1]].tops if top.storage is storage}).apply()
-        if replayable:
-            self._pending.append(_Pending(segment, shapes, forward.skipped))
 
-    def _plan(self, segment: _Segment, asked: frozenset[Storage] | None, shapes: Sequence[Shape]) -> ForwardPass:
-        trace = self._trace(segment.layers, shapes)
+    def _plan(self, segment: Segment, asked: frozenset[Storage] | None, shapes: Sequence[Shape]) -> ForwardPass:
+        trace = self.trace(segment.layers, shapes)
         skipped = frozenset(() if asked is None else trace.writes.keys() - asked - segment.always_kept)
         kept = {storage: value for storage, value in trace.writes.items() if storage not in skipped}
-        run = Run.compile(self._backend, kept | trace.updates)
+        run = Run.compile(self.backend, kept | trace.updates)
         return ForwardPass(run, Shapes(trace.shapes), skipped, trace.preparations)
+
+    def _replay(
+        self, layers: range, shapes: Sequence[Shape], skipped: frozenset[Storage], copies: dict[Storage, Storage]
+    ) -> None:
+        def plan() -> Run:
+            writes = self.trace(layers, shapes).writes
+            return Run.compile(
+                self.backend, {storage: value for storage, value in writes.items() if storage in skipped}
+            )
+
+        self.cached(("replay", layers, shapes, skipped), plan)(copies)
 
     def backward(self, layers: range) -> None:
         with self.lock:
             self.fill_pending()
-            self._settle_weights()
-            nodes, forced = self._nodes[layers.start : layers.stop], self._structure.force_backward
-            blobs = [blob for node in nodes for blob in (*node.bottoms, *node.tops, *node.overwritten.values())]
-            key = ("backward", layers, *[blob.shape for blob in blobs])
-            self._cached(key, lambda: Run.compile(self._backend, trace_backward(nodes, forced)))({})
+            for segment in reversed(self.segments(layers)):
+                if segment.host:
+                    segment.host.backward_on_host()
+                    continue
+                self._settle_weights()
+                nodes = self._nodes[segment.layers.start : segment.layers.stop]
+                blobs = [blob for node in nodes for blob in (*node.bottoms, *node.tops, *node.overwritten.values())]
+                self.cached(
+                    ("backward", segment.layers, *[blob.shape for blob in blobs]), self._plan_backward, segment
+                )({})
+
+    def _plan_backward(self, segment: Segment) -> Run:
+        return Run.compile(self.backend, trace_backward(self._nodes[segment.layers.start : segment.layers.stop]))
 
     def _settle_weights(self) -> None:
         if self._weights_lent or self._weights_activity != Weights.activity:
@@ -184,23 +219,18 @@ class Engine:
             version = sum(storage.version for storage in self._weights)
             if version != self._weights_version:
                 self._weights_version = version
-                self._backend.weights_changed()
+                self.backend.weights_changed()
 
     def before_access(self, storage: Storage) -> None:
         with self.lock:
-            if isinstance(storage, Weights):
-                self.fill_pending()
-            else:
+            if not isinstance(storage, Weights):
                 self._watched[storage] = self._passes
                 self.fill_pending(lambda pending: storage in pending.skipped)
+            elif self.pending:
+                self.fill_pending(lambda pending: pending.reads_weights)
 
-    def fill_pending(self, chosen: Callable[[_Pending], bool] = bool) -> None:
-        """Compute the blobs that earlier passes skipped."""
-        for pending in [*filter(chosen, self._pending)]:
-            segment, shapes, skipped = pending
-            self._cached(("replay", segment.layers, shapes, skipped), self._plan_replay, pending)(segment.copies)
-            self._pending.remove(pending)
-
-    def _plan_replay(self, pending: _Pending) -> Run:
-        writes = self._trace(pending.segment.layers, pending.shapes).writes
-        return Run.compile(self._backend, {key: value for key, value in writes.items() if key in pending.skipped})
+    def fill_pending(self, chosen: Callable[[Pending], bool] = bool) -> None:
+        """Compute what earlier passes skipped."""
+        for pending in [*filter(chosen, self.pending)]:
+            pending.replay()
+            self.pending.remove(pending)

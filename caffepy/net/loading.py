@@ -9,7 +9,7 @@ from caffepy.errors import Error, WeightsError
 from caffepy.formats import blobproto
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.caffemodel import StoredLayer
-from caffepy.net.structure import Node
+from caffepy.net.node import Node
 
 _RENAME = "to start this layer afresh, rename it; to use the stored weights, use the prototxt that they came with"
 

@@ -12,8 +12,10 @@ from caffepy import settings
 from caffepy.blob import UNSHAPED, Blob, Floats, Parameter
 from caffepy.errors import InputError, WeightsError, suggestion
 from caffepy.formats import caffemodel, netfile
+from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.files import PathLike
-from caffepy.layers import LayerContext
+from caffepy.layers.context import Permissions
+from caffepy.layers.data import MemoryData
 from caffepy.net import loading
 from caffepy.net.engine import Engine
 from caffepy.net.structure import Structure
@@ -33,6 +35,7 @@ class Net:
         *,
         threads: int | None = None,
         precision: str | None = None,
+        permissions: Permissions = Permissions(),  # noqa: B008 (it is immutable)
     ) -> None:
         if isinstance(phase, str | os.PathLike):
             weights, phase, level = phase, pb.TEST if level is None else level, 0
@@ -42,7 +45,7 @@ class Net:
         stages = [stages] if isinstance(stages, str) else stages or ()
         state = pb.NetState(phase=pb.Phase.Name(phase), level=level or 0, stage=[*file.net.state.stage, *stages])
         self.settings = settings.resolve(threads, precision)
-        self.structure = structure = Structure(file, state)
+        self.structure = structure = Structure(file, state, permissions)
         self._built: Engine | None = None
         self._early_weights: list[tuple[list[caffemodel.StoredLayer], str]] = []
 
@@ -51,8 +54,8 @@ class Net:
         self.blobs: OrderedDict[str, Blob] = OrderedDict(structure.blobs)
         self.inputs: list[str] = structure.inputs
         self.outputs: list[str] = structure.outputs
-        self.layers: list[LayerContext] = [node.layer for node in nodes]
-        self.layer_dict = OrderedDict((node.name, node.layer) for node in nodes)
+        self.layers: list[Any] = [node.host if node.layer.type == "Python" else node.layer for node in nodes]
+        self.layer_dict = OrderedDict((node.name, layer) for node, layer in zip(nodes, self.layers, strict=True))
         self.params: OrderedDict[str, list[Parameter]] = OrderedDict()
         self.top_names = OrderedDict((node.name, node.top_names) for node in nodes)
         self.bottom_names = OrderedDict((node.name, list(node.layer.spec.bottom)) for node in nodes)
@@ -71,7 +74,7 @@ class Net:
         return [name for name in self.inputs if self.blobs[name].shape == UNSHAPED]
 
     @property
-    def _engine(self) -> Engine:
+    def engine(self) -> Engine:
         """OpenCV lets a net leave out its input's shape. Its parameters and weights then wait for one."""
         if self._built is None:
             for name in self.unshaped_inputs:
@@ -89,7 +92,7 @@ class Net:
         if self._built is None:
             for name in inputs.keys() & self.inputs:
                 self.blobs[name].reshape(*np.shape(inputs[name]))
-        return self._engine
+        return self.engine
 
     def blob_named(self, name: str) -> Blob:
         if name not in self.blobs:
@@ -132,7 +135,7 @@ class Net:
         with self._engine_for(inputs).lock:
             for name, array in self._checked(inputs, self.inputs, "inputs").items():
                 self.blobs[name].data[...] = array
-            self._engine.forward(layers, [blob.storage for blob in results.values()])
+            self.engine.forward(layers, [blob.storage for blob in results.values()])
             return {name: blob.data for name, blob in results.items()}
 
     def backward(
@@ -148,23 +151,23 @@ class Net:
         Blob diffs are overwritten; parameter diffs are added to, until `clear_param_diffs`.
         """
         layers = range(self._index(end, 0), self._index(start, len(self.layers) - 1) + 1)
-        names = self.inputs if end is None else self.layers[layers.start].spec.bottom
+        names = self.inputs if end is None else self.structure.nodes[layers.start].layer.spec.bottom
         results = {name: self.blob_named(name) for name in (*names, *(diffs or ()))}
-        with self._engine.lock:
+        with self.engine.lock:
             for name, array in self._checked(top_diffs, self.outputs, "outputs").items():
                 self.blobs[name].diff[...] = array
-            self._engine.backward(layers)
+            self.engine.backward(layers)
             return {name: blob.diff for name, blob in results.items()}
 
     def _forward(self, start: int, end: int) -> float:
         """By layer numbers, which scripts use although it is private in pycaffe. Returns the loss."""
         nodes = self.structure.nodes[start : end + 1]
         losses = [top for node in nodes for top, weight in zip(node.tops, node.loss_weights, strict=True) if weight]
-        self._engine.forward(range(start, end + 1), [top.storage for top in (*losses, *nodes[-1].tops)])
+        self.engine.forward(range(start, end + 1), [top.storage for top in (*losses, *nodes[-1].tops)])
         return sum(float(np.vdot(top.data, top.diff)) for top in losses)
 
     def _backward(self, start: int, end: int) -> None:
-        self._engine.backward(range(end, start + 1))
+        self.engine.backward(range(end, start + 1))
 
     def infer(self, inputs: Mapping[str, ArrayLike], blobs: Iterable[str] | None = None) -> dict[str, Floats]:
         """The leanest pass: reshape to these inputs and compute only `blobs`, by default the outputs.
@@ -177,7 +180,7 @@ class Net:
                 self.blobs[name].reshape(*np.shape(inputs[name]))
             for name, array in self._checked(inputs, self.inputs, "inputs").items():
                 self.blobs[name].data[...] = array
-            self._engine.forward(range(len(self.layers)), [blob.storage for blob in results.values()], only_wanted=True)
+            self.engine.forward(range(len(self.layers)), [blob.storage for blob in results.values()], only_wanted=True)
             return {name: blob.storage.view(blob.shape).copy() for name, blob in results.items()}
 
     def forward_all(self, blobs: Iterable[str] | None = None, **inputs: ArrayLike) -> dict[str, Floats]:
@@ -221,7 +224,7 @@ class Net:
 
     def reshape(self) -> None:
         """Give every blob the shape that follows from those of the inputs."""
-        self._engine.reshape()
+        self.engine.reshape()
 
     def clear_param_diffs(self) -> None:
         for layer in self.layers:
@@ -234,7 +237,7 @@ class Net:
         if self._built is None and self.unshaped_inputs:
             self._early_weights.append((stored, os.fspath(path)))
             return
-        with self._engine.lock:
+        with self.engine.lock:
             loading.load(self.structure.nodes, stored, os.fspath(path))
 
     load_hdf5 = copy_from
@@ -246,8 +249,8 @@ class Net:
             ours, theirs = ([blob.shape for blob in net.layer_dict[name].blobs] for net in (self, other))
             if ours != theirs:
                 raise WeightsError(f'layer "{name}" needs weights of shapes {ours}, but the other net has {theirs}')
-        with self._engine.lock:
-            self._engine.fill_pending()
+        with self.engine.lock:
+            self.engine.fill_pending()
             owners = {
                 blob.storage: owner.storage
                 for name in names
@@ -255,19 +258,30 @@ class Net:
             }
             for blob in (blob for layer in self.layers for blob in layer.blobs):
                 blob.storage = owners.get(blob.storage, blob.storage)
-            self._engine.parameters_replaced()
+            self.engine.parameters_replaced()
 
-    def save(self, path: PathLike) -> None:
-        with self._engine.lock:
-            layers = [(layer.spec, [blob.storage.view(blob.shape) for blob in layer.blobs]) for layer in self.layers]
+    def set_input_arrays(self, data: ArrayLike, labels: ArrayLike) -> None:
+        """Give the first MemoryData layer its data."""
+        layer = next((node.host for node in self.structure.nodes if isinstance(node.host, MemoryData)), None)
+        if layer is None:
+            raise InputError("set_input_arrays needs a net with a MemoryData layer")
+        layer.set_arrays(data, labels)
+
+    def save(self, path: PathLike, *, diffs: bool = False) -> None:
+        with self.engine.lock:
+            layers = [(node.layer.spec, [_stored(x, diffs) for x in node.layer.blobs]) for node in self.structure.nodes]
             caffemodel.write_weights(path, self.name, layers)
 
-    def save_hdf5(self, path: PathLike) -> None:
+    def save_hdf5(self, path: PathLike, *, diffs: bool = False) -> None:
         """As in Caffe, a shared parameter is stored only under the first layer that has it."""
-        with self._engine.lock:
-            first = {blob.storage: blob for layer in self.layers[::-1] for blob in layer.blobs[::-1]}
+        with self.engine.lock:
+            owners = {blob for blob, _, _ in self.structure.learnable_parameters()}
             layers = [
-                (name, {at: x.storage.view(x.shape) for at, x in enumerate(layer.blobs) if first[x.storage] is x})
-                for name, layer in zip(self._layer_names, self.layers, strict=True)
+                (node.name, {at: _stored(x, diffs) for at, x in enumerate(node.layer.blobs) if x in owners})
+                for node in self.structure.nodes
             ]
             caffemodel.write_hdf5(path, layers)
+
+
+def _stored(blob: Parameter, with_diff: bool) -> StoredBlob:
+    return StoredBlob(blob.storage.view(blob.shape), blob.diff if with_diff else None)

@@ -18,23 +18,33 @@ class Run(NamedTuple):
     writes: dict[Storage, Shape]
     loose: frozenset[Storage]
     """Results that the caller has to store: weights, and those whose shape depends on the data."""
+    in_place: bool
 
     @staticmethod
-    def compile(backend: Backend, writes: Mapping[Storage, Value]) -> "Run":
+    def compile(backend: Backend, writes: Mapping[Storage, Value], *, in_place: bool = False) -> "Run":
+        """`in_place` vouches that only a Simultaneous overwrites what is read, and after all other readers."""
         plan = backend.compile(list(writes.values()))
         reads = [(value.op.key, value.shape) for value in plan.inputs if isinstance(value.op, ops.Input)]
         loose = frozenset(key for key, value in writes.items() if value.op.dynamic or isinstance(key, Weights))
-        return Run(plan, reads, {storage: value.shape for storage, value in writes.items()}, loose)
+        return Run(
+            plan,
+            reads,
+            {storage: value.shape for storage, value in writes.items()},
+            frozenset() if in_place else loose,
+            in_place,
+        )
 
     def resized(self, resolve: Resolve) -> "Run":
         reads = [(storage, resolve(shape)) for storage, shape in self.reads]
         writes = {storage: resolve(shape) for storage, shape in self.writes.items()}
-        return Run(self.plan.resized(resolve), reads, writes, self.loose)
+        return Run(self.plan.resized(resolve), reads, writes, self.loose, self.in_place)
 
     def __call__(self, copies: Mapping[Storage, Storage]) -> dict[Storage, Array]:
         """Reads a copy in place of a storage where there is one. Returns the loose results."""
         inputs = [
-            key.view(shape).copy() if key in self.writes and key not in copies else copies.get(key, key).view(shape)
+            key.view(shape).copy()
+            if key in self.writes and not self.in_place and key not in copies
+            else copies.get(key, key).view(shape)
             for key, shape in self.reads
         ]
         outputs = [

@@ -1,61 +1,19 @@
 """A net's layers and blobs, how they connect, and which of them the backward pass visits."""
 
-from collections.abc import Sequence
-
-from caffepy.blob import UNSHAPED, Blob, Parameter
-from caffepy.errors import Error, FieldError
+from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
+from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.netfile import NetFile
-from caffepy.graph.core import Value
-from caffepy.layers.context import LayerContext, LayerGraph
+from caffepy.layers.context import LayerContext, Permissions
+from caffepy.layers.data import Feed
+from caffepy.net.node import UNNAMED_TOP, Node
 from caffepy.net.wiring import Entry, insert_splits, select_layers
 from caffepy.schema import messages as pb
-
-_UNNAMED_TOP = "(automatic)"
-
-
-class Node:
-    """A layer in its place in the net."""
-
-    def __init__(self, entry: Entry, layer: LayerContext) -> None:
-        self.name = entry.spec.name
-        self.origin = entry.origin
-        self.layer = layer
-        self.is_input = layer.type == "Input"
-        self.bottoms: list[Blob] = []
-        self.tops: list[Blob] = []
-        self.top_names = list(entry.spec.top) or [_UNNAMED_TOP] * layer.top_count
-        self.loss_weights = list(entry.spec.loss_weight) or [
-            float(layer.kind.loss and not at) for at in range(layer.top_count)
-        ]
-        self.runs_backward = False
-        self.propagates: list[bool] = []
-        self.overwritten: dict[Blob, Blob] = {}
-        """For a bottom that is changed in place: where its value is kept for the backward pass."""
-
-    @property
-    def computed_tops(self) -> list[Blob]:
-        """Not those that the user fills, nor those that share a bottom's memory."""
-        aliased = {blob.storage for blob in self.bottoms if blob not in self.tops}
-        return [] if self.is_input else [top for top in self.tops if top.storage not in aliased]
-
-    def trace(self, bottoms: Sequence[Value]) -> LayerGraph:
-        try:
-            return self.layer.trace(bottoms)
-        except Error as error:
-            raise self.blame(error) from None
-
-    def blame(self, error: Error) -> Error:
-        return self.origin.blame(self.name, error)
-
-    def lr_mult(self, position: int) -> float:
-        specs = self.layer.spec.param
-        return specs[position].lr_mult if position < len(specs) else 1
 
 
 class Structure:
     """Parameters and shapes come from the first trace; `finish` follows that."""
 
-    def __init__(self, file: NetFile, state: pb.NetState) -> None:
+    def __init__(self, file: NetFile, state: pb.NetState, permissions: Permissions) -> None:
         self.name = file.net.name
         self.path = file.path
         self.force_backward = file.net.force_backward
@@ -66,7 +24,7 @@ class Structure:
         unread: set[str] = set()
         for entry in insert_splits(select_layers(file, state), file):
             try:
-                self.nodes.append(self._connect(entry, state.phase))
+                self.nodes.append(self._connect(entry, state.phase, permissions))
             except Error as error:
                 raise entry.origin.blame(entry.spec.name, error) from None
             unread.difference_update(entry.spec.bottom)
@@ -75,9 +33,9 @@ class Structure:
         self.inputs = [name for node in self.nodes if node.is_input for name in node.top_names]
         self._alias_views()
 
-    def _connect(self, entry: Entry, phase: int) -> Node:
+    def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
-        node = Node(entry, LayerContext(spec, phase, self._share))
+        node = Node(entry, LayerContext(spec, phase, permissions, self._share))
         for field, given, wanted in (
             ("loss_weight", len(node.loss_weights), len(node.top_names)),
             ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),
@@ -87,7 +45,7 @@ class Structure:
         node.bottoms = [self.blobs[name] for name in spec.bottom]
         for name in node.top_names:
             if name not in entry.overwrites or len(spec.top) != len(set(spec.top)):
-                if name in self.blobs and name != _UNNAMED_TOP:
+                if name in self.blobs and name != UNNAMED_TOP:
                     help = "rename it, or make it this layer's bottom too to work in place"
                     raise FieldError("top", f'"{name}" is already the top of another layer', value=name, help=help)
                 self.blobs[name] = Blob(UNSHAPED)
@@ -134,8 +92,27 @@ class Structure:
                     top.diff[...] = weight
         self._mark_backward()
         for node in self.nodes:
-            if node.runs_backward:
+            if node.runs_backward and node.in_graph:
                 node.overwritten = {blob: Blob(blob.shape) for blob in node.bottoms if blob in node.tops}
+
+    def learnable_parameters(self) -> list[tuple[Parameter, float, float]]:
+        """Each once, with its lr_mult and decay_mult. A shared one takes them from whichever layer states them."""
+        found: dict[Weights, tuple[Parameter, float, float]] = {}
+        for layer in (node.layer for node in self.nodes):
+            for at, blob in enumerate(layer.blobs):
+                spec = layer.spec.param[at] if at < len(layer.spec.param) else pb.ParamSpec()
+                spec = self._shared[spec.name][2] if spec.name else spec
+                found.setdefault(blob.storage, (blob, 0 if at in layer.statistics else spec.lr_mult, spec.decay_mult))
+        return list(found.values())
+
+    def with_record(self, error: IndexRangeError) -> Error:
+        """Add the layer and, if the values came straight from a data layer, the record."""
+        reader = next(node for node in self.nodes if node.name == error.layer and node.bottoms)
+        indices = reader.bottoms[:2][-1].storage
+        for node in self.nodes:
+            if isinstance(node.host, Feed) and node.host.names and any(top.storage is indices for top in node.tops):
+                error.message += f", in {node.host.names[int(error.place_in_batch * len(node.host.names))]}"
+        return reader.blame(error)
 
     def _mark_backward(self) -> None:
         """A layer runs backward if it lies between something that learns and a loss, or if the net forces it."""
@@ -154,4 +131,4 @@ class Structure:
             under_loss.update(node.bottoms if counts else ())
             blocked.update(blob for blob, flows in zip(node.bottoms, node.propagates, strict=True) if not flows)
         for node in self.nodes if self.force_backward else ():
-            node.runs_backward, node.propagates = True, [True] * len(node.bottoms)
+            node.runs_backward, node.forced, node.propagates = True, True, [True] * len(node.bottoms)

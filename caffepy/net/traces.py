@@ -1,16 +1,18 @@
-"""The graph of a range of layers, forward or backward.
+"""The graph of a range of layers: forward, backward, or both for a training step.
 
 Each Input of such a graph has the Storage to read as its key.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from caffepy.blob import Blob, Shape, Storage
 from caffepy.errors import ShapeError
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.graph.gradients import backpropagate
-from caffepy.net.structure import Node
+from caffepy.layers.context import LayerGraph
+from caffepy.net.node import Node
 
 
 def _read(storage: Storage, shape: Shape) -> Value:
@@ -18,27 +20,37 @@ def _read(storage: Storage, shape: Shape) -> Value:
 
 
 def boundary(nodes: Sequence[Node]) -> list[Blob]:
-    """The blobs whose values come from outside these layers."""
+    """The blobs whose values come from outside the graph of these layers."""
     outside: dict[Blob, bool] = {}
     for node in nodes:
         for blob in node.bottoms:
             outside.setdefault(blob, True)
         for blob in node.tops:
-            outside.setdefault(blob, node.is_input)
+            outside.setdefault(blob, not node.in_graph)
     return [blob for blob, given in outside.items() if given]
 
 
+class Traced(NamedTuple):
+    node: Node
+    bottoms: list[Value]
+    graph: LayerGraph
+
+
 class ForwardTrace:
-    def __init__(self, nodes: Sequence[Node], shapes: Sequence[Shape]) -> None:
-        """The shapes are those of the boundary."""
+    def __init__(self, nodes: Sequence[Node], shapes: Sequence[Shape], *, training: bool = False) -> None:
+        """The shapes are those of the boundary. In training, weights are inputs rather than constants."""
         values = {blob: _read(blob.storage, shape) for blob, shape in zip(boundary(nodes), shapes, strict=True)}
+        self.layers: list[Traced] = []
         self.shapes: dict[Blob, Shape] = {}
         self.writes: dict[Storage, Value] = {}
         """What each blob holds after the pass, and what in-place layers overwrite."""
         self.updates: dict[Storage, Value] = {}
         self.preparations: list[Callable[[], None]] = []
-        for node in (node for node in nodes if not node.is_input):
-            graph = node.trace([values[blob] for blob in node.bottoms])
+        for node in (node for node in nodes if node.in_graph):
+            # A value of its own for each bottom, at which the layer's gradient can stop.
+            bottoms = [ops.stop_gradient(values[blob]) if training else values[blob] for blob in node.bottoms]
+            graph = node.trace(bottoms, training)
+            self.layers.append(Traced(node, bottoms, graph))
             for blob, kept in node.overwritten.items():
                 self.shapes[kept], self.writes[kept.storage] = values[blob].shape, values[blob]
             for blob, value in zip(node.tops, graph.tops, strict=True):
@@ -48,24 +60,43 @@ class ForwardTrace:
             self.preparations += graph.preparations
 
 
-def trace_backward(nodes: Sequence[Node], every_parameter: bool) -> dict[Storage, Value]:
-    """The new diffs. Each layer is differentiated at its own bottoms, so no earlier layer runs again."""
-    diffs: dict[Storage, Value] = {}
+class Diffs:
+    """The new diffs, from going through traced layers from the last to the first."""
 
-    def diff(blob: Blob) -> Value:
-        return diffs.get(blob.diff_storage) or _read(blob.diff_storage, blob.shape)
+    def __init__(self, layers: Iterable[Traced], *, accumulate: bool) -> None:
+        self.of_blobs: dict[Storage, Value] = {}
+        self.of_parameters: dict[Storage, Value] = {}
+        for node, bottoms, graph in layers:
+            diffs = [self.of_blobs.get(top.diff_storage) for top in node.tops]
+            shapes = [
+                top.shape if value.op.dynamic else value.shape for top, value in zip(node.tops, graph.tops, strict=True)
+            ]
+            seeds = [
+                diff or _read(top.diff_storage, shape)
+                for diff, top, shape in zip(diffs, node.tops, shapes, strict=True)
+            ]
+            gradients = backpropagate(zip(graph.tops, seeds, strict=True), [*bottoms, *graph.parameters])
+            for blob, x, flows, gradient in zip(node.bottoms, bottoms, node.propagates, gradients, strict=False):
+                if flows:
+                    self.of_blobs[blob.diff_storage] = gradient or ops.zeros_like(x)
+            for at, (blob, gradient) in enumerate(zip(node.layer.blobs, gradients[len(bottoms) :], strict=True)):
+                if gradient and node.wants_gradient(at):
+                    key = blob.diff_storage
+                    old = self.of_parameters.get(key) or (_read(key, blob.shape) if accumulate else None)
+                    self.of_parameters[key] = ops.add(ops.reshape(old, blob.shape), gradient) if old else gradient
 
-    for node in reversed([node for node in nodes if node.runs_backward and not node.is_input]):
-        bottoms = [_read(kept.storage, kept.shape) for kept in map(node.overwritten.get, node.bottoms, node.bottoms)]
-        graph = node.trace(bottoms)
-        seeds = [(value, diff(blob)) for value, blob in zip(graph.tops, node.tops, strict=True)]
-        if any(value.shape != seed.shape and not value.op.dynamic for value, seed in seeds):
-            raise node.blame(ShapeError("its bottoms were reshaped since the forward pass", help="run forward() first"))
-        gradients = backpropagate(seeds, [*bottoms, *graph.parameters])
-        for blob, x, flows, gradient in zip(node.bottoms, bottoms, node.propagates, gradients, strict=False):
-            if flows:
-                diffs[blob.diff_storage] = gradient or ops.zeros_like(x)
-        for at, (blob, gradient) in enumerate(zip(node.layer.blobs, gradients[len(bottoms) :], strict=True)):
-            if gradient and at not in node.layer.statistics and (every_parameter or node.lr_mult(at)):
-                diffs[blob.diff_storage] = ops.add(ops.reshape(diff(blob), blob.shape), gradient)
-    return diffs
+
+def _retraced(node: Node) -> Traced:
+    bottoms = [_read(kept.storage, kept.shape) for kept in map(node.overwritten.get, node.bottoms, node.bottoms)]
+    graph = node.trace(bottoms)
+    if any(value.shape != top.shape and not value.op.dynamic for value, top in zip(graph.tops, node.tops, strict=True)):
+        raise node.blame(ShapeError("its bottoms were reshaped since the forward pass", help="run forward() first"))
+    return Traced(node, bottoms, graph)
+
+
+def trace_backward(nodes: Sequence[Node]) -> dict[Storage, Value]:
+    """Each layer is differentiated at the blobs that it read, so no earlier layer runs again."""
+    diffs = Diffs(
+        (_retraced(node) for node in reversed(nodes) if node.runs_backward and node.in_graph), accumulate=True
+    )
+    return diffs.of_blobs | diffs.of_parameters

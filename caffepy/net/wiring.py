@@ -1,5 +1,6 @@
 """Which layers a net has in a given state, and the Split layers that Caffe puts between them."""
 
+import copy
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -32,7 +33,7 @@ def select_layers(file: NetFile, state: pb.NetState) -> list[Entry]:
         if spec.include and spec.exclude:
             raise origin.blame(spec.name, FieldError("exclude", "cannot be used together with include"))
         if any(_meets(state, rule) for rule in spec.include or spec.exclude) == bool(spec.include):
-            entries.append(Entry(spec, origin, frozenset(spec.top) & frozenset(spec.bottom)))
+            entries.append(Entry(copy.deepcopy(spec), origin, frozenset(spec.top) & frozenset(spec.bottom)))
     return entries
 
 

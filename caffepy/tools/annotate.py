@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from caffepy.blob import Floats
+from caffepy.data.pictures import read_picture
 from caffepy.errors import FileError, InputError
 from caffepy.formats.files import write_atomically
 from caffepy.tools.meaning import Box, Class, Finding, Interpreter
-from caffepy.tools.pictures import read_picture
 
 
 def _colour(number: int) -> tuple[int, ...]:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from caffepy.blob import UNSHAPED, Shape
+from caffepy.data.pictures import SUFFIXES as PICTURE_SUFFIXES
 from caffepy.errors import Error, FileError, InputError, suggestion
-from caffepy.tools import pictures, weights
+from caffepy.tools import weights
 from caffepy.tools.arrays import Array, read_npy, read_npz
 from caffepy.tools.pictures import Preparation, Recipe
 
@@ -30,7 +31,7 @@ class Batch(NamedTuple):
 
 def _pictures_in(folder: Path) -> list[Path]:
     try:
-        found = [path for path in folder.iterdir() if path.suffix.lower() in pictures.SUFFIXES and path.name[0] != "."]
+        found = [path for path in folder.iterdir() if path.suffix.lower() in PICTURE_SUFFIXES and path.name[0] != "."]
     except OSError as error:
         raise FileError(f"cannot read {folder}: {error.strerror}") from None
     if not found:

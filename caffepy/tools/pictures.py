@@ -5,59 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
 
 from caffepy.blob import Floats, Shape
-from caffepy.errors import FileError, InputError
+from caffepy.data.pictures import read_picture, resize
+from caffepy.errors import InputError
 from caffepy.formats.blobproto import read_blob
 from caffepy.tools.arrays import read_npy
-
-Pixels = NDArray[np.uint8]
-
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
-SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
-
-
-def read_picture(path: Path, grey: bool = False) -> Image.Image:
-    """Upright, in 8 bits, and without transparency."""
-    try:
-        with Image.open(path, formats=_FORMATS) as file:
-            file.load()
-            ImageOps.exif_transpose(file, in_place=True)
-            picture: Image.Image = file
-        if picture.mode.startswith("I"):
-            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-        elif picture.mode == "P":
-            picture = picture.convert("RGBA")
-        mode = "L" if grey else "RGB"
-        return picture if picture.mode == mode else picture.convert(mode)
-    except UnidentifiedImageError:
-        raise FileError(f"cannot read {path}: it is not a picture, or not in a known format") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise FileError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _blend(values: NDArray[np.generic], axis: int, size: int) -> Floats:
-    old = values.shape[axis]
-    places = ((np.arange(size) + 0.5) * (old / size) - 0.5).clip(0, old - 1)
-    low = places.astype(np.intp)
-    result: Floats = values.take(low, axis).astype(np.float32, copy=False)
-    step = values.take(np.minimum(low + 1, old - 1), axis) - result
-    step *= (places - low).astype(np.float32).reshape(-1, *[1] * (values.ndim - 1 - axis))
-    result += step
-    return result
-
-
-def resize(pixels: Pixels, height: int, width: int) -> Floats:
-    """From (height, width, channels) to (channels, height, width), as Caffe and OpenCV do it: bilinear, with
-    half-pixel centres, rounded to whole levels, and unlike Pillow with no antialiasing.
-    """
-    if pixels.shape[:2] == (height, width):
-        return pixels.transpose(2, 0, 1).astype(np.float32)
-    planes = _blend(_blend(pixels, 0, height).transpose(2, 0, 1), 2, width)
-    planes += 0.5
-    return np.floor(planes, out=planes)
 
 
 class Recipe(NamedTuple):

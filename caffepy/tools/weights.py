@@ -30,7 +30,11 @@ def _defines_own_weights(layer: LayerContext) -> bool:
 
 
 def _unloaded(net: Net) -> list[LayerContext]:
-    never_assigned = (layer for layer in net.layers if any(blob.storage.version == 0 for blob in layer.blobs))
+    never_assigned = (
+        node.layer
+        for node in net.structure.nodes
+        if node.in_graph and any(not x.storage.version for x in node.layer.blobs)
+    )
     return [layer for layer in never_assigned if not _defines_own_weights(layer)]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from caffepy.errors import InputError
+from caffepy.errors import IndexRangeError, InputError
 from caffepy.graph.core import Array, Op, Shape, Value
 
 
@@ -22,6 +22,7 @@ class CheckedIndex(Op):
     """Truncate to whole numbers, and refuse those outside [0, limit) other than `exempt`."""
 
     limit: int
+    owner: str
     subject: str
     exempt: int | None = None
     foldable = False
@@ -37,7 +38,9 @@ class CheckedIndex(Op):
         if not good.all():
             at = int(good.argmin())
             found = float(arrays[0].reshape(-1)[at])
-            raise InputError(f"{self.subject} {found:g}, at position {at}, is outside 0 to {self.limit - 1}")
+            error = IndexRangeError(f"the {self.subject} {found:g}, at position {at}, is outside 0 to {self.limit - 1}")
+            error.layer, error.place_in_batch = self.owner, (at + 0.5) / good.size
+            raise error
         return whole
 
 

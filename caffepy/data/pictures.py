@@ -1,0 +1,76 @@
+"""Decoding and resizing pictures as Caffe does."""
+
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from caffepy.blob import Floats
+from caffepy.errors import FileError
+
+Pixels = NDArray[np.uint8]
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
+
+
+def decode_picture(source: Path | IO[bytes], name: str, mode: str | None) -> Image.Image:
+    """In 8 bits. With a mode, "L" or "RGB", it is turned upright too; with none it keeps its own channels."""
+    try:
+        with Image.open(source, formats=_FORMATS) as file:
+            file.load()
+            picture: Image.Image = file
+            if mode:
+                ImageOps.exif_transpose(file, in_place=True)
+        if picture.mode.startswith("I"):
+            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        mode = mode or ("RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB")
+        if picture.mode == "P":
+            picture = picture.convert("RGBA")
+        return picture if picture.mode == mode else picture.convert(mode)
+    except UnidentifiedImageError:
+        raise FileError(f"cannot read {name}: it is not a picture, or not in a known format") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise FileError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_picture(path: Path, grey: bool = False) -> Image.Image:
+    return decode_picture(path, str(path), "L" if grey else "RGB")
+
+
+def bgr_planes(picture: Image.Image) -> Pixels:
+    """(channels, height, width), with any alpha last."""
+    planes = np.asarray(picture).reshape(picture.height, picture.width, -1).transpose(2, 0, 1)
+    return planes[[2, 1, 0, 3]] if len(planes) == 4 else planes[::-1]
+
+
+def read_planes(path: Path, grey: bool = False, size: tuple[int, int] | None = None) -> NDArray[np.uint8 | np.float32]:
+    """BGR or grey, at its own size or at (height, width)."""
+    picture = read_picture(path, grey)
+    if size is None:
+        return bgr_planes(picture)
+    return resize(np.asarray(picture).reshape(picture.height, picture.width, -1), *size)[::-1]
+
+
+def _blend(values: NDArray[np.generic], axis: int, size: int) -> Floats:
+    old = values.shape[axis]
+    places = ((np.arange(size) + 0.5) * (old / size) - 0.5).clip(0, old - 1)
+    low = places.astype(np.intp)
+    result: Floats = values.take(low, axis).astype(np.float32, copy=False)
+    step = values.take(np.minimum(low + 1, old - 1), axis) - result
+    step *= (places - low).astype(np.float32).reshape(-1, *[1] * (values.ndim - 1 - axis))
+    result += step
+    return result
+
+
+def resize(pixels: NDArray[np.generic], height: int, width: int) -> Floats:
+    """From (height, width, channels) to (channels, height, width), as Caffe and OpenCV do it: bilinear, with
+    half-pixel centres, rounded to whole levels, and unlike Pillow with no antialiasing.
+    """
+    if pixels.shape[:2] == (height, width):
+        return pixels.transpose(2, 0, 1).astype(np.float32)
+    planes = _blend(_blend(pixels, 0, height).transpose(2, 0, 1), 2, width)
+    planes += 0.5
+    return np.floor(planes, out=planes)

@@ -1,0 +1,119 @@
+"""The forward and the backward pass of a training step, as one plan.
+
+The plan keeps only what it must. The other blobs and diffs are replayed on demand from copies of
+the inputs, the seeds and the weights as they were, so nothing with state or randomness runs twice.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from caffepy.blob import Shape, Storage
+from caffepy.graph import expr, ops
+from caffepy.graph.core import FLOAT_MAX, Value, topological
+from caffepy.net.engine import Engine, Pending
+from caffepy.net.node import Node
+from caffepy.net.passes import Run, Shapes
+from caffepy.net.traces import Diffs, ForwardTrace, boundary
+
+
+class _StepTrace:
+    def __init__(self, nodes: Sequence[Node], shapes: Sequence[Shape], accumulate: bool) -> None:
+        self.forward = ForwardTrace(nodes, shapes, training=True)
+        self.diffs = Diffs(
+            (layer for layer in reversed(self.forward.layers) if layer.node.runs_backward), accumulate=accumulate
+        )
+        self.optional = self.forward.writes | self.diffs.of_blobs
+        leaves = topological(self.optional.values())
+        self.reads = {value.op.key: value.shape for value in leaves if isinstance(value.op, ops.Input)}
+
+
+class Stepper:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._nodes = nodes = engine.structure.nodes
+        self._boundary = boundary(nodes)
+        self._sources = [node for node in nodes if node.host]
+        self._fusable = not any(
+            node.layer.kind.dynamic or (node.host and (node.bottoms or node.layer.blobs)) for node in nodes
+        )
+        self._losses = [
+            top for node in nodes for top, weight in zip(node.tops, node.loss_weights, strict=True) if weight
+        ]
+        self._parameters = {blob.diff_storage: blob.shape for node in nodes for blob in node.layer.blobs}
+        outputs = map(engine.structure.blobs.__getitem__, engine.structure.outputs)
+        self._wanted = {blob.storage for blob in (*self._losses, *outputs, *self._boundary)}
+
+    def step(self, *, accumulate: bool, readable: bool) -> float:
+        """Set the parameters' diffs, or add to them, and return the loss. Unless `readable`, inner blobs go stale."""
+        engine = self._engine
+        with engine.lock:
+            if self._fusable:
+                self._fused(accumulate, readable)
+            else:
+                for storage, shape in () if accumulate else self._parameters.items():
+                    storage.view(shape).fill(0)
+                engine.forward(engine.everything, self._wanted)
+                engine.backward(engine.everything)
+            return self.loss()
+
+    def loss(self) -> float:
+        return sum(
+            [float(np.vdot(top.storage.view(top.shape), top.diff_storage.view(top.shape))) for top in self._losses]
+        )
+
+    def _fused(self, accumulate: bool, readable: bool) -> None:
+        engine = self._engine
+        engine.pending.clear()
+        for node in self._sources:
+            node.forward_on_host()
+        shapes, asked = [blob.shape for blob in self._boundary], engine.begin_pass(self._wanted)
+        trace = engine.cached(("step", accumulate, *shapes), _StepTrace, self._nodes, shapes, accumulate)
+        run, skipped = engine.cached((trace, asked), self._plan, trace, asked, accumulate)
+        for prepare in trace.forward.preparations:
+            prepare()
+        copies = engine.copy("step", trace.reads.items()) if readable else {}  # type: ignore[arg-type]
+        engine.run(run, {}, Shapes(trace.forward.shapes), engine.everything)
+        for layers, part in zip((engine.everything, None), skipped if readable else (), strict=False):
+            engine.pending.append(
+                Pending(layers, part, partial(self._replay, trace, part, copies), reads_weights=False)
+            )
+
+    def _plan(
+        self, trace: _StepTrace, asked: frozenset[Storage], accumulate: bool
+    ) -> tuple[Run, list[frozenset[Storage]]]:
+        diffs = trace.diffs
+        writes = {storage: value for storage, value in trace.forward.writes.items() if storage in asked}
+        writes |= trace.forward.updates | diffs.of_parameters
+        writes |= {storage: value for storage, value in diffs.of_blobs.items() if storage in asked}
+        for storage, shape in () if accumulate else self._parameters.items():
+            writes.setdefault(storage, ops.zeros_like(ops.Input(storage, shape)()))
+        skipped = [frozenset(part.keys() - asked) for part in (trace.forward.writes, diffs.of_blobs)]
+        return Run.compile(self._engine.backend, writes), skipped
+
+    def _replay(self, trace: _StepTrace, skipped: frozenset[Storage], copies: Mapping[Storage, Storage]) -> None:
+        writes = {storage: value for storage, value in trace.optional.items() if storage in skipped}
+        self._engine.cached(("replay", trace, skipped), Run.compile, self._engine.backend, writes)(copies)
+
+    def first_bad_layer(self) -> Node | None:
+        """After a step and before its update: the first layer with a top that is NaN or infinite."""
+        engine, counts = self._engine, dict[Node, Storage]()
+        for segment in engine.segments(engine.everything):
+            writes = {}
+            nodes = self._nodes[segment.layers.start : segment.layers.stop]
+            for node, _, graph in ForwardTrace(nodes, segment.shapes, training=True).layers:
+                if tops := [_count_bad(top) for top in graph.tops if not top.op.dynamic]:
+                    writes[counts.setdefault(node, Storage())] = ops.total(ops.concat(tops, 0))
+            Run.compile(engine.backend, writes)({})
+        for node in self._nodes:
+            given = () if node.in_graph else node.tops
+            if counts.get(node, Storage()).view(()) or not all(
+                np.isfinite(x.storage.view(x.shape)).all() for x in given
+            ):
+                return node
+        return None
+
+
+def _count_bad(x: Value) -> Value:
+    return ops.reshape(ops.total(ops.apply(lambda x: expr.where(expr.literal(FLOAT_MAX) >= abs(x), 0, 1), x)), (1,))

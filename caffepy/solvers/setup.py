@@ -1,0 +1,110 @@
+"""From a solver's prototxt to its nets."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from caffepy.errors import Error, FieldError, FormatError
+from caffepy.formats import files, netfile
+from caffepy.formats.netfile import NetFile
+from caffepy.formats.prototxt import Prototxt
+from caffepy.net import Net
+from caffepy.schema import messages as pb
+from caffepy.solvers import rules
+
+# The forks' fields that would change the training, or what a test reports.
+_MISSING_FIELDS = frozenset(
+    "disabled_update eval_type larc local_lr_auto max_weight_decay min_lr momentum_policy rampup_interval sparse_mode "  # noqa: SIM905
+    "stageiter stagelr warmup_iter weight_decay_policy".split()
+)
+
+
+class SolverFile:
+    def __init__(self, path: files.PathLike, kind: str | None) -> None:
+        """`kind` overrides the file's type."""
+        self.path = os.fspath(path)
+        self.options = options = pb.SolverParameter()
+        text = files.read_text(path)
+        try:
+            self._source = Prototxt(text, self.path, options)
+        except FormatError as error:
+            if not files.is_text(memoryview(text[:4096].encode())):
+                raise FormatError(f"{path} is a binary file, not a solver's prototxt") from None
+            if netfile.parses_as(text, pb.NetParameter()):
+                raise FormatError(
+                    f"{path} is a net, not a solver", help="give the solver whose `net` names it"
+                ) from None
+            raise error from None
+        with self.blaming():
+            if options.HasField("solver_type"):
+                if options.HasField("type"):
+                    raise FieldError("solver_type", "cannot be given together with type")
+                old_name = options.SolverType.Name(options.solver_type)
+                options.type = next((name for name in rules.RULES if name.upper() == old_name), old_name)
+            options.type = kind or options.type
+            for field, value in options.ListFields():
+                if field.name in _MISSING_FIELDS and value != field.default_value:
+                    raise FieldError(field.name, "is an option of a fork of Caffe, which caffepy does not run yet")
+            rules.check(options)
+        prefix = options.snapshot_prefix
+        if not prefix or os.path.isdir(prefix):
+            options.snapshot_prefix = os.path.join(prefix or os.path.dirname(self.path), Path(self.path).stem)
+
+    @contextmanager
+    def blaming(self, field: str = "") -> Iterator[None]:
+        """Point an error that has no place of its own at a field of the solver."""
+        try:
+            yield
+        except Error as error:
+            blocks = self._source.blocks.get(getattr(error, "field", field))
+            if error.place is None and blocks:
+                error.place = self._source.locate(blocks[0], getattr(error, "field", field))
+            elif error.place is None:
+                error.message = f"{self.path}: {error.message}"
+            raise
+
+    def _net_files(self, *fields: str) -> list[NetFile]:
+        found = []
+        for field in (field for field in fields if field in self._source.blocks):
+            given = getattr(self.options, field)
+            for at, net in enumerate(given if hasattr(given, "append") else [given]):
+                with self.blaming(field):
+                    found.append(
+                        netfile.read_net(net)
+                        if isinstance(net, str)
+                        else netfile.inline_net(net, self._source, field, at)
+                    )
+        return found
+
+    def train_net(self, stages: Sequence[str], level: int | None, **settings: Any) -> Net:
+        found = self._net_files("net", "net_param", "train_net", "train_net_param")
+        if len(found) != 1:
+            with self.blaming():
+                raise FieldError(
+                    "net", f"or else one of net_param, train_net and train_net_param is needed, got {len(found)}"
+                )
+        state = pb.NetState(stage=stages, level=level)
+        return _build(found[0], pb.TRAIN, [self.options.train_state, state], settings)
+
+    def test_nets(self, **settings: Any) -> list[Net]:
+        """Those given as such, and then one of the common net for each further `test_iter`."""
+        options, count = self.options, len(self.options.test_iter)
+        found = self._net_files("test_net_param", "test_net")
+        found += self._net_files("net", "net_param") * (count - len(found))
+        with self.blaming():
+            if len(found) != count or min(options.test_iter, default=1) < 1:
+                raise FieldError("test_iter", f"must be a positive number for each of the {len(found)} test nets")
+            if len(options.test_state) not in (0, count):
+                raise FieldError("test_state", f"must be left out, or given for each of the {count} test nets")
+            if count and options.test_interval < 1:
+                raise FieldError("test_interval", "must be at least 1 when there is a test_iter")
+        return [_build(file, pb.TEST, options.test_state[at : at + 1], settings) for at, file in enumerate(found)]
+
+
+def _build(file: NetFile, phase: pb.Phase, states: Sequence[pb.NetState], settings: dict[str, Any]) -> Net:
+    state = pb.NetState(phase=phase)
+    for later in (file.net.state, *states):
+        state.MergeFrom(later)
+    return Net(file, state.phase, state.level, state.stage, **settings)

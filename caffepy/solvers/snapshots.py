@@ -1,0 +1,106 @@
+"""Snapshots: a weights file and a solver state, which real Caffe reads and writes too."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from caffepy.blob import Shape, Storage
+from caffepy.errors import FileError, TrainingError, WeightsError
+from caffepy.formats import blobproto, caffemodel, solverstate
+from caffepy.formats.blobproto import StoredBlob
+from caffepy.formats.solverstate import SolverState
+from caffepy.net import Net, loading
+from caffepy.schema import messages as pb
+
+History = Sequence[tuple[Storage, Shape]]
+_VERSION = 1
+
+
+def check_writable(prefix: str) -> None:
+    try:
+        with tempfile.NamedTemporaryFile(
+            dir=os.path.dirname(prefix) or ".", prefix=f".{os.path.basename(prefix)[:200]}"
+        ):
+            pass
+    except OSError as error:
+        help = "make its folder, or change snapshot_prefix; paths start at the working directory"
+        raise FileError(f"cannot write snapshots to {prefix}: {error.strerror}", help=help) from None
+
+
+def positions(nets: Sequence[Net]) -> pb.ResumeState:
+    """Where each layer stands in its data and its random numbers, and the state that it carries."""
+    state = pb.ResumeState(version=_VERSION)
+    for number, net in enumerate(nets):
+        for layer in (node.layer for node in net.structure.nodes):
+            if layer.has_stream or layer.carried:
+                carried = [
+                    pb.BlobProto.FromString(b"".join(blobproto.encode(x.after.held))) for x in layer.carried.values()
+                ]
+                stream = {"seed": layer.stream.seed, "position": layer.stream.position} if layer.has_stream else {}
+                state.layer.add(net=number, name=layer.spec.name, type=layer.type, carried=carried, **stream)
+    return state
+
+
+def return_to(state: pb.ResumeState, nets: Sequence[Net]) -> None:
+    """A layer that the state does not know starts from the beginning, as all do in Caffe."""
+    unclaimed = list(state.layer)
+    for number, net in enumerate(nets):
+        for layer in (node.layer for node in net.structure.nodes if node.layer.has_stream or node.layer.carried):
+            own = next((x for x in unclaimed if (x.net, x.name, x.type) == (number, layer.spec.name, layer.type)), None)
+            if own is not None:
+                unclaimed.remove(own)
+            if layer.has_stream:
+                layer.stream.seed, layer.stream.position = (own.seed, own.position) if own else (layer.stream.seed, 0)
+            for carried in layer.carried.values():
+                carried.after.held.fill(0)
+            for carried, stored in zip(layer.carried.values(), own.carried if own else (), strict=False):
+                values = blobproto.from_message(stored).data
+                np.copyto(carried.after.view(values.shape), values)
+
+
+def write(
+    options: pb.SolverParameter, nets: Sequence[Net], history: History, iteration: int, steps: int
+) -> tuple[str, str]:
+    """The weights come first, so a state file never exists without them."""
+    for name, blobs in nets[0].params.items():
+        if not all(np.isfinite(blob.storage.view(blob.shape)).all() for blob in blobs):
+            raise TrainingError(
+                f'at iteration {iteration} the weights of layer "{name}" are not finite, so no snapshot was written'
+            )
+    hdf5 = options.snapshot_format == options.HDF5
+    weights, state = (
+        f"{options.snapshot_prefix}_iter_{iteration}.{kind}{'.h5' * hdf5}" for kind in ("caffemodel", "solverstate")
+    )
+    (nets[0].save_hdf5 if hdf5 else nets[0].save)(weights, diffs=options.snapshot_diff)
+    arrays = [StoredBlob(storage.view(shape)) for storage, shape in history]
+    solverstate.write(state, SolverState(iteration, weights, arrays, steps, positions(nets)), hdf5)
+    return weights, state
+
+
+def restore(path: Path, nets: Sequence[Net], history: History) -> SolverState:
+    """If anything does not fit, nothing changes."""
+    state = solverstate.read(path)
+    if state.resume.version > _VERSION:
+        raise WeightsError(f"{path} was written by a later version of caffepy")
+    if len(state.history) != len(history) or not all(
+        x.fits(shape) for x, (_, shape) in zip(state.history, history, strict=True)
+    ):
+        help = "resume with the solver type and the net that wrote it, or start from its weights alone with -w"
+        raise WeightsError(
+            f"the {len(state.history)} histories in {path} do not fit the solver's {len(history)}", help=help
+        )
+    if state.learned_net:
+        # The file beside the state comes first, since a pair may have been moved or copied.
+        renamed = path.with_name(path.name.replace(".solverstate", ".caffemodel"))
+        places = [path.with_name(PureWindowsPath(state.learned_net).name or "_"), renamed, Path(state.learned_net)]
+        found = next((place for place in places if place != path and os.path.isfile(place)), None)
+        if found is None:
+            raise FileError(f"{path} needs the weights {state.learned_net}, which are neither there nor beside it")
+        loading.load(nets[0].structure.nodes, caffemodel.read_weights(found), str(found))
+    for stored, (storage, shape) in zip(state.history, history, strict=True):
+        np.copyto(storage.view(shape), stored.data.reshape(shape))
+    return_to(state.resume, nets)
+    return state

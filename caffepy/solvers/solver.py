@@ -1,0 +1,215 @@
+"""pycaffe's solvers."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from caffepy import settings
+from caffepy.errors import TrainingError
+from caffepy.formats.files import PathLike
+from caffepy.net import Net
+from caffepy.net.stepper import Stepper
+from caffepy.solvers import progress, rules, snapshots
+from caffepy.solvers.progress import Watcher
+from caffepy.solvers.setup import SolverFile
+from caffepy.solvers.update import Updater
+
+
+class Solver:
+    """It takes its type from the file. The subclasses impose their own."""
+
+    _type: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        stages: Sequence[str] = (),
+        level: int | None = None,
+        seed: int | None = None,
+        weights: Sequence[PathLike] | None = None,
+        **net_settings: Any,
+    ) -> None:
+        """`seed` and `weights` override the file's. `net_settings` are `Net`'s threads and precision."""
+        file = SolverFile(path, self._type)
+        self.param = options = file.options
+        self.iter = 0
+        self.lr = 0.0
+        """The rate of the latest update."""
+        self.watchers: list[Watcher] = []
+        self.stop_requested = self.snapshot_requested = False
+        """A signal handler or another thread may set these. They take effect between iterations."""
+        if options.snapshot > 0:
+            with file.blaming("snapshot_prefix"):
+                snapshots.check_writable(options.snapshot_prefix)
+        if seed is not None or options.random_seed >= 0:
+            settings.set_random_seed(options.random_seed if seed is None else seed)
+        self.net = file.train_net(stages, level, **net_settings)
+        self.test_nets = file.test_nets(**net_settings)
+        for net in self.test_nets:
+            net.share_with(self.net)
+        self.weights = (
+            [name.strip() for names in options.weights for name in names.split(",")] if weights is None else weights
+        )
+        """The files that it started from."""
+        for source in self.weights:
+            for net in (self.net, *(net for net in self.test_nets if net.params.keys() - self.net.params.keys())):
+                net.copy_from(source)
+        self._stepper = Stepper(self.net.engine)
+        self._update = Updater(self.net.engine, options)
+        self._steps_down = 0
+        self._snapshot_at: int | None = None
+        self._losses: deque[float] = deque(maxlen=options.average_loss)
+        self._callbacks: list[tuple[Callable[[], object], Callable[[], object]]] = []
+
+    def add_callback(self, on_start: Callable[[], object], on_gradients_ready: Callable[[], object]) -> None:
+        self._callbacks.append((on_start, on_gradients_ready))
+
+    def share_weights(self, net: Net) -> None:
+        net.share_with(self.net)
+
+    def _note(self, message: str) -> None:
+        for watcher in self.watchers:
+            watcher.noted(message)
+
+    def _due(self, interval: int) -> bool:
+        return interval > 0 and self.iter % interval == 0
+
+    def step(self, iterations: int) -> None:
+        """It also tests and snapshots on schedule, and ignores `max_iter`."""
+        self._run(iterations, readable=True)
+
+    def _run(self, iterations: int, readable: bool) -> None:
+        """If `readable`, every blob and diff can be read afterwards."""
+        options = self.param
+        self._losses.clear()
+        for left in reversed(range(iterations)):
+            if self._due(options.test_interval) and (self.iter or options.test_initialization):
+                self.test_all(readable=readable)
+            if self.stop_requested:
+                return
+            self._iterate(readable=bool(self._callbacks) or (readable and not left))
+            if self._due(options.snapshot) or self.snapshot_requested:
+                self.snapshot_requested = False
+                self.snapshot()
+
+    def _iterate(self, readable: bool) -> None:
+        options, iteration, loss = self.param, self.iter, 0.0
+        for on_start, _ in self._callbacks:
+            on_start()
+        for part in range(options.iter_size):
+            loss += self._stepper.step(accumulate=part > 0, readable=readable and part == options.iter_size - 1)
+            if not math.isfinite(loss):
+                raise self._diverged(loss)
+        self._losses.append(loss / options.iter_size)
+        for _, on_gradients_ready in self._callbacks:
+            on_gradients_ready()
+        self.apply_update()
+        for watcher in self.watchers:
+            smoothed = sum(self._losses) / len(self._losses)
+            watcher.stepped(iteration, smoothed, self.lr)
+            if options.display > 0 and iteration % options.display == 0:
+                watcher.displayed(iteration, smoothed, self.lr, progress.scores(self.net))
+
+    def _diverged(self, loss: float) -> TrainingError:
+        node = self._stepper.first_bad_layer()
+        help = (
+            "look at the data"
+            if node and not node.bottoms
+            else "try a lower base_lr, clip_gradients, or scaling the input"
+        )
+        culprit = f'; the first layer whose output is not finite is "{node.name}"' if node else ""
+        return TrainingError(
+            f"the loss is {loss} at iteration {self.iter}{culprit}",
+            place=node.origin.place() if node else None,
+            help=help,
+        )
+
+    def apply_update(self) -> None:
+        """Update the weights by the diffs as they are, and count an iteration."""
+        options, before = self.param, self._steps_down
+        self._steps_down = rules.steps_down(options, self.iter, before)
+        if options.lr_policy == "multistep" and self._steps_down != before:
+            self._note(f"MultiStep Status: Iteration {self.iter}, step = {self._steps_down}")
+        self.lr = rules.learning_rate(options, self.iter, self._steps_down)
+        self._update(self.lr * rules.bias_correction(options, self.iter))
+        self.iter += 1
+
+    def test_all(self, *, readable: bool = True) -> None:
+        # An interrupted test leaves no trace, so that a resumed run repeats it on the same data.
+        before = snapshots.positions(self.test_nets)
+        for number, (net, batches) in enumerate(zip(self.test_nets, self.param.test_iter, strict=True)):
+            means = progress.evaluate(net, batches, readable=readable, interrupted=lambda: self.stop_requested)
+            if means is None:
+                snapshots.return_to(before, self.test_nets)
+                return
+            for watcher in self.watchers:
+                watcher.tested(self.iter, number, means)
+
+    def solve(self, resume_file: PathLike | None = None) -> None:
+        """Train up to `max_iter`. If asked to stop before that, it leaves a snapshot."""
+        options = self.param
+        if options.snapshot > 0 or options.snapshot_after_train:
+            snapshots.check_writable(options.snapshot_prefix)
+        self._note(f"Solving {self.net.name}")
+        self._note(f"Learning Rate Policy: {options.lr_policy}")
+        if resume_file is not None:
+            self.restore(resume_file)
+        for watcher in self.watchers:
+            watcher.started(self.iter)
+        self._run(options.max_iter - self.iter, readable=False)
+        if (options.snapshot_after_train or self.stop_requested) and self._snapshot_at != self.iter:
+            self.snapshot()
+        if self.stop_requested:
+            self.stop_requested = False
+            self._note("Optimization stopped early.")
+            return
+        if self._due(options.display):
+            self.net.forward()
+            self._losses.append(self._stepper.loss())
+            self._note(f"Iteration {self.iter}, loss = {sum(self._losses) / len(self._losses):g}")
+        if self._due(options.test_interval):
+            self.test_all()
+        self._note("Optimization Done.")
+
+    def snapshot(self) -> None:
+        nets = [self.net, *self.test_nets]
+        weights, state = snapshots.write(self.param, nets, self._update.history, self.iter, self._steps_down)
+        self._snapshot_at = self.iter
+        kind = "HDF5" if self.param.snapshot_format == self.param.HDF5 else "binary proto"
+        self._note(f"Snapshotting to {kind} file {weights}")
+        self._note(f"Snapshotting solver state to {kind} file {state}")
+
+    def restore(self, path: PathLike) -> None:
+        state = snapshots.restore(Path(path), [self.net, *self.test_nets], self._update.history)
+        self.iter, self._steps_down, self._snapshot_at = state.iteration, state.steps_down, None
+        self._note(f"Resuming from {path}")
+
+
+get_solver = Solver
+
+
+class SGDSolver(Solver):
+    _type = "SGD"
+
+
+class NesterovSolver(Solver):
+    _type = "Nesterov"
+
+
+class AdaGradSolver(Solver):
+    _type = "AdaGrad"
+
+
+class RMSPropSolver(Solver):
+    _type = "RMSProp"
+
+
+class AdaDeltaSolver(Solver):
+    _type = "AdaDelta"
+
+
+class AdamSolver(Solver):
+    _type = "Adam"
