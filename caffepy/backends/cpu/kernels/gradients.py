@@ -1,15 +1,17 @@
 """The gradients that no forward kernel can compute: of weights, and of pooling."""
 
+from collections.abc import Sequence
+from itertools import chain
+
 from caffepy.backends.cpu.jit.builder import Builder, Variable, select
 from caffepy.backends.cpu.jit.compiler import Kernel
-from caffepy.backends.cpu.jit.values import Int, Pointer
+from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
 from caffepy.backends.cpu.kernels.channelwise import MAX, NEUTRAL, SmallWindow
 from caffepy.backends.cpu.kernels.product import Tile
 from caffepy.backends.cpu.kernels.source import Source
 
-CHUNK = 128
+CHUNK = 256
 """Pixels whose upstream gradient is packed at a time, to stay in the first-level cache."""
-_LINE = 16
 
 
 def _list_pixels(k: Builder, source: Source, first: Int, count: Int, tap: Int, channel: Int, table: Pointer) -> None:
@@ -22,6 +24,34 @@ def _list_pixels(k: Builder, source: Source, first: Int, count: Int, tap: Int, c
         wraps = (column.get() + 1).equals(source.out_width)
         row.set(row.get() + wraps.count())
         column.set(select(~wraps, column.get() + 1, 0))
+
+
+class _Lookahead:
+    """Prefetches a stretch of memory a little at each step, so that it arrives evenly while the tile computes."""
+
+    def __init__(self, start: Pointer, step: Int) -> None:
+        self._next = Variable(start)
+        self._step = step
+
+    def advance(self) -> None:
+        self._next.get().prefetch()
+        self._next.set(self._next.get() + self._step)
+
+
+def _tile_sums(
+    k: Builder, tile: Tile, rows: Sequence[Int | int], top: Int, table: Pointer, panel: Pointer, count: Int, ahead: list[_Lookahead]
+) -> list[list[Vector]]:
+    sums = [[Variable(k.vector(0)) for _ in range(tile.vectors)] for _ in rows]
+    for at in k.range(0, count):
+        pixel = table.pointer(at) + top
+        vectors = [k.load(panel + (at * tile.vectors + j) * k.lanes) for j in range(tile.vectors)]
+        for stream in ahead:
+            stream.advance()
+        for row, totals in zip(rows, sums, strict=True):
+            x = k.splat(pixel + row)
+            for total, vector in zip(totals, vectors, strict=True):
+                total.set(total.get() + x * vector)
+    return [[total.get() for total in totals] for totals in sums]
 
 
 @Kernel
@@ -41,7 +71,8 @@ def sum_products(
     in_group_step: Int,
     upstream_group_step: Int,
     out_group_step: Int,
-    chunk_step: Int,
+    in_prefetch_step: Int,
+    upstream_prefetch_step: Int,
     table: Pointer,
     panel: Pointer,
     *,
@@ -51,49 +82,41 @@ def sum_products(
 ) -> None:
     """out[share, group, tap, input, output]: the sum over a share of the pixels of input times upstream.
 
-    An item is a `span` of one group's outputs for one share. The tile's rows are inputs. The next chunk
-    of the input, about `chunk_step` further on, is prefetched, and so is that of the upstream.
+    An item is a `span` of one group's outputs for one share. The tile's rows are inputs.
     """
     source, width = Source(k), tile.vectors * k.lanes
     rest, part = divmod(k.item, (outputs + span - 1) // span)
     number, group = divmod(rest, groups)
     upstream, out = upstream + group * upstream_group_step, out + number * share_step + group * out_group_step
-    start, stop = number * share, ((number + 1) * share).at_most(pixels)
+    start, stop, taps = number * share, ((number + 1) * share).at_most(pixels), source.row_taps * source.taps
     with k.denormals_flushed():
         for first in k.range(start, stop, CHUNK):
             count = (stop - first).at_most(CHUNK)
+            _list_pixels(k, source, first + count - 1, k.integer(1), taps >> 1, group * in_group_step, table)
+            ahead = [
+                _Lookahead(table.pointer(0), in_prefetch_step),
+                _Lookahead(upstream + (first + count) * upstream_stride, upstream_prefetch_step),
+            ]
             for column in k.range(part * span, ((part + 1) * span).at_most(outputs), width):
                 rooms = [outputs - column - j * k.lanes if ragged else None for j in range(tile.vectors)]
                 for at in k.range(0, count):
                     for j, room in enumerate(rooms):
                         vector = k.load(upstream + (first + at) * upstream_stride + column + j * k.lanes, room)
                         k.store(panel + at * width + j * k.lanes, vector)
-                unfetched = Variable(k.integer(0))
-                for tap in k.range(0, source.row_taps * source.taps):
-                    _list_pixels(k, source, first, count, tap, group * in_group_step, table)
-                    ahead = select(column.equals(part * span) & tap.equals(0), chunk_step, 0)
+                for tap in k.range(0, taps):
+                    with k.when((taps > 1) | column.equals(part * span)):
+                        _list_pixels(k, source, first, count, tap, group * in_group_step, table)
                     for top in k.range(0, depth, tile.pixels):
-                        rows = [(top + i).at_most(depth - 1) if short_tile else top + i for i in range(tile.pixels)]
-                        sums = [[Variable(k.vector(0)) for _ in rooms] for _ in rows]
-                        upcoming = Variable(upstream + (first + CHUNK) * upstream_stride + column + unfetched.get())
-                        step = select(unfetched.get() < width, upstream_stride, 0)
-                        unfetched.set((unfetched.get() + _LINE).at_most(width))
-                        for at in k.range(0, count):
-                            pixel = table.pointer(at) + top
-                            (pixel + ahead).prefetch()
-                            upcoming.get().prefetch()
-                            upcoming.set(upcoming.get() + step)
-                            vectors = [k.load(panel + at * width + j * k.lanes) for j in range(tile.vectors)]
-                            for i, totals in enumerate(sums):
-                                x = k.splat(pixel + (rows[i] - top if short_tile else i))
-                                for total, vector in zip(totals, vectors, strict=True):
-                                    total.set(total.get() + x * vector)
-                        # A short tile repeats its last row, so every load comes before any store.
+                        # A short last tile repeats its last row, so every load comes before any store.
+                        rows = [k.integer(i).at_most(depth - 1 - top) if short_tile else i for i in range(tile.pixels)]
+                        corner = out + (tap * depth + top) * out_stride + column
+                        places = [[corner + out_stride * row + j * k.lanes for j in range(tile.vectors)] for row in rows]
+                        for place in chain.from_iterable(places):
+                            place.prefetch()
                         results = [
-                            (place, total.get() + select(first > start, k.load(place, room), 0), room)
-                            for row, totals in zip(rows, sums, strict=True)
-                            for j, (total, room) in enumerate(zip(totals, rooms, strict=True))
-                            for place in [out + (tap * depth + row) * out_stride + column + j * k.lanes]
+                            (place, total + select(first > start, k.load(place, room), 0), room)
+                            for row, totals in zip(places, _tile_sums(k, tile, rows, top, table, panel, count, ahead), strict=True)
+                            for place, total, room in zip(row, totals, rooms, strict=True)
                         ]
                         for place, result, room in results:
                             k.store(place, result, room)

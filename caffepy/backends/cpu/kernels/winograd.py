@@ -20,7 +20,7 @@ Matrix = list[list[Fraction]]
 
 # With 0, their negatives and infinity, these are the interpolation points. Near-reciprocal pairs
 # round less than the usual 1 and 2, and these are exact in binary.
-_POINTS = {4: [Fraction(1)], 6: [Fraction(5, 8), Fraction(3, 2)]}
+_POINTS = {4: [Fraction(1)], 6: [Fraction(5, 8), Fraction(3, 2)], 8: [Fraction(1, 2), Fraction(1), Fraction(2)]}
 
 
 class Scheme(NamedTuple):

@@ -16,7 +16,8 @@ from caffepy.backends.cpu.tensors import Tensor, channels_last, dense_strides
 from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
 
-_CACHED_SUMS = 2**17
+_CACHED_SUMS = 2**16
+_FEW_PIXELS = 512
 _POINT = ops.Window((1,), (1,), (0,), (1,))
 
 
@@ -41,14 +42,17 @@ def _sum_products(
 ) -> Tensor:
     """`size` floats, in rows of that stride. The upstream has one group's channels."""
     threads, outputs, taps = program.machine.threads, upstream.shape[1], math.prod(window.kernel)
-    pixels, vectors = upstream.size // outputs, panel_vectors(program.target, outputs, False)
+    pixels, vectors = upstream.size // outputs, panel_vectors(program.target, outputs, True)
     width, tile = vectors * program.lanes, exact_tile(program.target, vectors, depth)
-    # Threads divide the outputs if the sums are too many to give each thread its own, and otherwise the pixels.
-    divided = taps * depth * outputs > _CACHED_SUMS and groups.number < 4 * threads
-    span = width if divided else round_up(outputs, width)
-    columns = groups.number * -(-outputs // span)
-    shares = 1 if columns >= 4 * threads or (divided and columns % threads == 0) else threads * (1 if divided else 4)
-    share = max(-(-pixels // shares), kernels.CHUNK)
+    # Threads divide the groups, or the pixels, or if each would have too many sums for its pixels, the outputs.
+    many_sums = taps * depth * outputs > _CACHED_SUMS
+    shares, span = threads * (1 if many_sums else 4), round_up(outputs, width)
+    if groups.number >= 4 * threads:
+        shares = 1
+    elif many_sums and pixels < _FEW_PIXELS * threads:
+        shares, span = 1, round_up(-(-outputs // (2 * threads)), width)
+    share, columns = max(-(-pixels // shares), kernels.CHUNK), groups.number * -(-outputs // span)
+    visits = span // width * taps * -(-depth // tile.pixels)
     out = program.temporary((-(-pixels // share), size))
     panel = program.scratch(kernels.CHUNK * width)
     call = kernels.sum_products(
@@ -56,7 +60,8 @@ def _sum_products(
         upstream_stride=upstream.pixel_stride, out=out, out_stride=stride, pixels=pixels, share=share, share_step=size,
         groups=groups.number, depth=depth, outputs=outputs, span=span, in_group_step=groups.input_step,
         upstream_group_step=groups.upstream_step, out_group_step=groups.out_step,
-        chunk_step=kernels.CHUNK * x.strides[-1] * math.prod(window.stride),
+        in_prefetch_step=min(LINE, -(-x.strides[-1] * math.prod(window.stride) // visits)),
+        upstream_prefetch_step=min(LINE, -(-(upstream.pixel_stride or 0) // visits)),
         table=program.scratch(2 * kernels.CHUNK, panel.size), panel=panel, tile=tile, ragged=outputs % width != 0,
         short_tile=depth % tile.pixels != 0,
     )  # fmt: skip

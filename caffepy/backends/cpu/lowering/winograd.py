@@ -18,7 +18,7 @@ from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
 from caffepy.graph.sizes import most, opaque
 
-_SCHEMES: dict[Shape, tuple[Scheme, ...]] = {(3, 3): (Scheme(4, 3), Scheme(2, 3)), (5, 5): (Scheme(2, 5),)}
+_SCHEMES: dict[Shape, tuple[Scheme, ...]] = {(3, 3): (Scheme(4, 3), Scheme(2, 3)), (5, 5): (Scheme(4, 5), Scheme(2, 5))}
 _MOST_GROUPS = 4
 _DEEP = 128
 _FEW_PATCHES = 32  # For each thread.
