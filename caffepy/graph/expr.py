@@ -259,6 +259,10 @@ def shifted(expr: Expr) -> Expr:
     return substitute(expr, tuple(map(operand, range(1, max(expr.operands, default=0) + 2))))
 
 
+def unbundled(expr: Expr) -> tuple[Expr, ...]:
+    return expr.args if expr.kind == "bundle" else (expr,)
+
+
 def bundle(*results: Expr) -> Expr:
     """Several results at once, for `ops.Simultaneous`."""
     return node("bundle", *results)

@@ -13,6 +13,17 @@ def softmax(layer: LayerContext, x: Value) -> Value:
     return ops.Softmax(canonical_axis(layer.spec.softmax_param.axis, x))(x)
 
 
+def _moments(x: Value, axes: tuple[int, ...]) -> tuple[Value, Value]:
+    """Both sums in one pass, around the mean of an eighth of the batch.
+
+    That is within three deviations of the true mean, so subtracting the squares costs at most three bits.
+    """
+    guess = ops.mean(ops.take(x, [(0, -(-x.shape[0] // 8), 1)]), axes)
+    error = ops.mean(ops.apply(lambda x, guess: x - guess, x, guess), axes)
+    squares = ops.mean(ops.apply(lambda x, guess: (x - guess) ** 2, x, guess), axes)
+    return ops.add(guess, error), ops.apply(lambda squares, error: expr.maximum(squares - error**2, 0), squares, error)
+
+
 @register("BatchNorm")
 def batch_norm(layer: LayerContext, x: Value) -> Value:
     """It has no gain or offset. Its blobs are running sums of the mean and the variance, and their weight."""
@@ -32,8 +43,7 @@ def batch_norm(layer: LayerContext, x: Value) -> Value:
         )
 
     axes = (0, *range(2, x.rank))
-    mean = ops.mean(x, axes)
-    variance = ops.mean(ops.apply(lambda x, mean: (x - mean) ** 2, x, mean), axes)
+    mean, variance = _moments(x, axes)
     count, keep = x.size // max(1, channels[0]), options.moving_average_fraction
     unbiased = count / (count - 1) if count > 1 else 1
     layer.update(0, ops.apply(lambda old, new: old * keep + new, stored[0], ops.reshape(mean, channels)))

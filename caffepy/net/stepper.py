@@ -4,8 +4,10 @@ The plan keeps only what it must. The other blobs and diffs are replayed on dema
 the inputs, the seeds and the weights as they were, so nothing with state or randomness runs twice.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +28,7 @@ class _StepTrace:
         )
         self.optional = self.forward.writes | self.diffs.of_blobs
         leaves = topological(self.optional.values())
-        self.reads = {value.op.key: value.shape for value in leaves if isinstance(value.op, ops.Input)}
+        self.reads: dict[Any, Value] = {value.op.key: value for value in leaves if isinstance(value.op, ops.Input)}
 
 
 class Stepper:
@@ -34,6 +36,7 @@ class Stepper:
         self._engine = engine
         self._nodes = nodes = engine.structure.nodes
         self._boundary = boundary(nodes)
+        self._copies: defaultdict[Storage, Storage] = defaultdict(Storage)
         self._sources = [node for node in nodes if node.host]
         self._fusable = not any(
             node.layer.kind.dynamic or (node.host and (node.bottoms or node.layer.blobs)) for node in nodes
@@ -73,12 +76,11 @@ class Stepper:
         run, skipped = engine.cached((trace, asked), self._plan, trace, asked, accumulate)
         for prepare in trace.forward.preparations:
             prepare()
-        copies = engine.copy("step", trace.reads.items()) if readable else {}  # type: ignore[arg-type]
+        if readable:  # By a plan, since all threads together copy the weights several times as fast.
+            engine.cached(("copies", trace), self._plan_copies, trace)({})
         engine.run(run, {}, Shapes(trace.forward.shapes), engine.everything)
         for layers, part in zip((engine.everything, None), skipped if readable else (), strict=False):
-            engine.pending.append(
-                Pending(layers, part, partial(self._replay, trace, part, copies), reads_weights=False)
-            )
+            engine.pending.append(Pending(layers, part, partial(self._replay, trace, part), reads_weights=False))
 
     def _plan(
         self, trace: _StepTrace, asked: frozenset[Storage], accumulate: bool
@@ -92,9 +94,12 @@ class Stepper:
         skipped = [frozenset(part.keys() - asked) for part in (trace.forward.writes, diffs.of_blobs)]
         return Run.compile(self._engine.backend, writes), skipped
 
-    def _replay(self, trace: _StepTrace, skipped: frozenset[Storage], copies: Mapping[Storage, Storage]) -> None:
+    def _plan_copies(self, trace: _StepTrace) -> Run:
+        return Run.compile(self._engine.backend, {self._copies[key]: value for key, value in trace.reads.items()})
+
+    def _replay(self, trace: _StepTrace, skipped: frozenset[Storage]) -> None:
         writes = {storage: value for storage, value in trace.optional.items() if storage in skipped}
-        self._engine.cached(("replay", trace, skipped), Run.compile, self._engine.backend, writes)(copies)
+        self._engine.cached(("replay", trace, skipped), Run.compile, self._engine.backend, writes)(self._copies)
 
     def first_bad_layer(self) -> Node | None:
         """After a step and before its update: the first layer with a top that is NaN or infinite."""

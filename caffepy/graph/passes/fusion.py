@@ -38,16 +38,18 @@ class WithEpilogue(Op):
 
 @dataclass(frozen=True)
 class WithPrologue(Op):
-    """A reduction of a formula of the inputs."""
+    """A reduction of a formula of the inputs, or of each in a bundle, which gives a stack for `ops.Result`."""
 
     core: ops.Reduce
     formula: Expr
 
     def shape(self, *shapes: Shape) -> Shape:
-        return self.core.shape(ops.Elementwise(self.formula).shape(*shapes))
+        shape = self.core.shape(ops.Elementwise(self.formula).shape(*shapes))
+        return (len(self.formula.args), *shape) if self.formula.kind == "bundle" else shape
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
-        return self.core.compute(xp, ops.Elementwise(self.formula).compute(xp, *arrays))
+        results = [self.core.compute(xp, ops.Elementwise(x).compute(xp, *arrays)) for x in expr.unbundled(self.formula)]
+        return xp.stack(results).reshape(self.shape(*[array.shape for array in arrays]))
 
 
 class _Chain(NamedTuple):

@@ -70,8 +70,8 @@ _FUNCTIONS: dict[str, Any] = {
 }  # fmt: skip
 
 
-def emit(k: Builder, formula: Expr, operands: Sequence[Vector]) -> Any:
-    """A vector, or for a bundle a tuple of them."""
+def emit_each(k: Builder, formula: Expr, operands: Sequence[Vector]) -> list[Vector]:
+    """The formula's result, or those of a bundle."""
 
     def step(part: Expr, args: list[Any]) -> Any:
         match part.kind:
@@ -85,4 +85,5 @@ def emit(k: Builder, formula: Expr, operands: Sequence[Vector]) -> Any:
                 return args[2].at_least(0)  # One instruction, not two.
         return _FUNCTIONS[part.kind](*args)
 
-    return formula.fold(step)
+    results = formula.fold(step)
+    return list(results) if formula.kind == "bundle" else [results]

@@ -39,7 +39,14 @@ class _Lookahead:
 
 
 def _tile_sums(
-    k: Builder, tile: Tile, rows: Sequence[Int | int], top: Int, table: Pointer, panel: Pointer, count: Int, ahead: list[_Lookahead]
+    k: Builder,
+    tile: Tile,
+    rows: Sequence[Int | int],
+    top: Int,
+    table: Pointer,
+    panel: Pointer,
+    count: Int,
+    ahead: list[_Lookahead],
 ) -> list[list[Vector]]:
     sums = [[Variable(k.vector(0)) for _ in range(tile.vectors)] for _ in rows]
     for at in k.range(0, count):
@@ -110,12 +117,16 @@ def sum_products(
                         # A short last tile repeats its last row, so every load comes before any store.
                         rows = [k.integer(i).at_most(depth - 1 - top) if short_tile else i for i in range(tile.pixels)]
                         corner = out + (tap * depth + top) * out_stride + column
-                        places = [[corner + out_stride * row + j * k.lanes for j in range(tile.vectors)] for row in rows]
+                        places = [
+                            [corner + out_stride * row + j * k.lanes for j in range(tile.vectors)] for row in rows
+                        ]
                         for place in chain.from_iterable(places):
                             place.prefetch()
                         results = [
                             (place, total + select(first > start, k.load(place, room), 0), room)
-                            for row, totals in zip(places, _tile_sums(k, tile, rows, top, table, panel, count, ahead), strict=True)
+                            for row, totals in zip(
+                                places, _tile_sums(k, tile, rows, top, table, panel, count, ahead), strict=True
+                            )
                             for place, total, room in zip(row, totals, rooms, strict=True)
                         ]
                         for place, result, room in results:

@@ -51,5 +51,4 @@ class Writer:
         for kind, base, stride in self._operands:
             row = base if kind in (SCALAR, PER_CHANNEL) else base + pixel * stride
             operands.append(self._k.splat(row) if kind in (SCALAR, PER_PIXEL) else self._k.load(row + channel, room))
-        finished: Vector = formulas.emit(self._k, self._epilogue.formula, operands)
-        return finished
+        return formulas.emit_each(self._k, self._epilogue.formula, operands)[0]

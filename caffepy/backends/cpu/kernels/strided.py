@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial, reduce
 
 from caffepy.backends.cpu.jit import formulas
 from caffepy.backends.cpu.jit.builder import Builder, Variable, select
 from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
 from caffepy.backends.cpu.kernels.channelwise import NEUTRAL, combine
-from caffepy.graph.expr import Expr
+from caffepy.graph.expr import Expr, unbundled
 
 _ROWS_AT_ONCE = 4
 
@@ -54,16 +55,14 @@ def _row_reader(
 @Kernel
 def elementwise(k: Builder, *, formula: Expr, varying: tuple[bool, ...], outer: int) -> None:
     """Columns are adjacent in the outputs. A bundle is a solver's update, whose histories decay into denormals."""
-    bundled = formula.kind == "bundle"
-    outputs = len(formula.args) if bundled else 1
+    outputs = len(unbundled(formula))
     block = _Block(k, outer, outputs + len(varying))
-    with k.denormals_flushed() if bundled else nullcontext():
+    with k.denormals_flushed() if outputs > 1 else nullcontext():
         for row in k.range(0, block.rows):
             starts = [corner + row * stride for corner, _, stride in block.tensors]
             read = _row_reader(k, starts[outputs:], varying)
             for column, room in k.vectors(block.columns):
-                results = formulas.emit(k, formula, read(column, room))
-                for out, result in zip(starts, results if bundled else [results], strict=False):
+                for out, result in zip(starts, formulas.emit_each(k, formula, read(column, room)), strict=False):
                     k.store(out + column, result, room)
 
 
@@ -97,21 +96,22 @@ def transpose(k: Builder, *, outer: int) -> None:
 
 
 @Kernel
-def reduce_rows(k: Builder, *, kind: str, formula: Expr, varying: tuple[bool, ...]) -> None:
-    """A formula's sum or maximum over each block's rows. The output has one row for each block."""
+def reduce_rows(k: Builder, result_step: Int, *, kind: str, formula: Expr, varying: tuple[bool, ...]) -> None:
+    """A formula's sum or maximum over each block's rows. The output has one row for each block and result."""
     block = _Block(k, 1, 1 + len(varying))
     (corner, _, stride), *operands = block.tensors
-    out, grouped = corner + (block.number - block.first_row) * stride, block.rows & -_ROWS_AT_ONCE
+    corner, grouped = corner + (block.number - block.first_row) * stride, block.rows & -_ROWS_AT_ONCE
+    outs = [corner + result_step * at for at in range(len(unbundled(formula)))]
     for column, room in k.vectors(block.columns):
-        k.store(out + column, k.vector(NEUTRAL[kind]), room)
+        for out in outs:
+            k.store(out + column, k.vector(NEUTRAL[kind]), room)
     for start, stop, count in ((0, grouped, _ROWS_AT_ONCE), (grouped, block.rows, 1)):
         for row in k.range(start, stop, count):
             rows = [_row_reader(k, [x + (row + at) * step for x, _, step in operands], varying) for at in range(count)]
             for column, room in k.vectors(block.columns):
-                total = k.load(out + column, room)
-                for read in rows:
-                    total = combine(kind, total, formulas.emit(k, formula, read(column, room)))
-                k.store(out + column, total, room)
+                terms = [formulas.emit_each(k, formula, read(column, room)) for read in rows]
+                for out, own in zip(outs, zip(*terms, strict=True), strict=True):
+                    k.store(out + column, reduce(partial(combine, kind), own, k.load(out + column, room)), room)
 
 
 @Kernel

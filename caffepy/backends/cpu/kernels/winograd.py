@@ -98,18 +98,15 @@ def _from_planes(k: Builder, matrix: Matrix, first: Pointer, plane: Int) -> Iter
 
 
 @Kernel
-def winograd_weights(k: Builder, taps: Pointer, tap_size: Int, planes: Pointer, plane: Int, *, scheme: Scheme) -> None:
-    """One panel. Each of its taps becomes `tap_size` floats in every plane."""
+def winograd_weights(k: Builder, taps: Pointer, width: Int, planes: Pointer, plane: Int, *, scheme: Scheme) -> None:
+    """One input of one panel: from (taps, width) to `width` floats in every plane."""
     matrix, size = _matrices(scheme)[1], scheme.kernel
-    panel = taps + k.item * tap_size * size**2
-    for at in k.range(0, tap_size, k.lanes):
-        rows = [
-            _to_points(matrix, [k.load(panel + tap_size * (i * size + j) + at) for j in range(size)])
-            for i in range(size)
-        ]
+    taps += k.item * width * size**2
+    for at in k.range(0, width, k.lanes):
+        rows = [_to_points(matrix, [k.load(taps + width * (i * size + j) + at) for j in range(size)]) for i in range(size)]
         for j, column in enumerate(zip(*rows, strict=True)):
             for i, value in enumerate(_to_points(matrix, column)):
-                k.store(planes + plane * (i * scheme.inputs + j) + k.item * tap_size + at, value)
+                k.store(planes + plane * (i * scheme.inputs + j) + k.item * width + at, value)
 
 
 @Kernel
@@ -177,11 +174,10 @@ def winograd_output(
 
 
 @Kernel
-def winograd_taps(
-    k: Builder, planes: Pointer, plane: Int, taps: Pointer, tap_size: Int, row: Int, *, scheme: Scheme
-) -> None:
-    """One row of the weights' gradient, from that of the transformed weights."""
+def winograd_taps(k: Builder, planes: Pointer, plane: Int, taps: Pointer, width: Int, *, scheme: Scheme) -> None:
+    """The transpose of `winograd_weights`, for the weights' gradient."""
+    taps += k.item * width * scheme.kernel**2
     with k.denormals_flushed():
-        for at in k.range(k.item * row, (k.item + 1) * row, k.lanes):
-            for i, j, value in _from_planes(k, _transposed(_matrices(scheme)[1]), planes + at, plane):
-                k.store(taps + tap_size * (i * scheme.kernel + j) + at, value)
+        for at in k.range(0, width, k.lanes):
+            for i, j, value in _from_planes(k, _transposed(_matrices(scheme)[1]), planes + k.item * width + at, plane):
+                k.store(taps + width * (i * scheme.kernel + j) + at, value)

@@ -90,13 +90,13 @@ def _by_winograd(
         matrices.append((Tensor(out.buffer, 0, (1, tensor.shape[1], patches), (0, 1, stride)), out.shape[1]))
     (left, left_plane), (right, right_plane) = matrices
     inputs, stride = x.shape[1], right.strides[2]
-    size, plane = inputs * stride, winograd.plane_size(inputs * stride)
+    plane = winograd.plane_size(inputs * stride)
     groups = _Groups(planes, left_plane, right_plane, plane)
     sums = _sum_products(program, left, _POINT, inputs, right, groups, stride, planes * plane)
-    taps = program.temporary((scheme.kernel**2, size))
-    call = transforms.winograd_taps(planes=sums, plane=plane, taps=taps, tap_size=size, row=stride, scheme=scheme)
+    taps = program.temporary((stride, inputs, *window.kernel), (1, 2, 3, 0))
+    call = transforms.winograd_taps(planes=sums, plane=plane, taps=taps, width=stride, scheme=scheme)
     program.run_items(call, inputs, winograd.transform_cost(scheme, stride, lanes))
-    return _by_tap(taps, (upstream.shape[1], inputs, *window.kernel), stride)
+    return taps.sliced([ops.Cut(0, upstream.shape[1])])
 
 
 def _depthwise(

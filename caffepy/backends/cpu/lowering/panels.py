@@ -93,10 +93,11 @@ class Panels(NamedTuple):
     def ragged(self) -> bool:
         return self.outputs % self.width != 0
 
-    def pack(self, program: Program, weights: Tensor, out: Tensor) -> None:
+    def pack(self, program: Program, weights: Tensor, out: Tensor, taps_last: bool = False) -> None:
         """The last panel's spare lanes keep what they held: their sums are never stored."""
         rest = weights.shape[1:]
-        order = (0, 1, *range(4, 3 + len(rest)), 3, 2)
+        taps = range(4, 3 + len(rest))
+        order = (0, 1, 3, *taps, 2) if taps_last else (0, 1, *taps, 3, 2)
         packed = Tensor.dense(out.buffer, (self.groups, self.per_group, self.width, *rest), order)
         whole, spare = divmod(self.outputs, self.width)
         step = weights.strides[0]

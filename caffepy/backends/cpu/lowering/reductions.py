@@ -8,7 +8,7 @@ from caffepy.backends.cpu.lowering import strided
 from caffepy.backends.cpu.program import Program
 from caffepy.backends.cpu.tensors import Tensor
 from caffepy.graph.core import Shape
-from caffepy.graph.expr import Expr
+from caffepy.graph.expr import Expr, unbundled
 from caffepy.graph.sizes import least, opaque
 
 _LONGEST_ROW = 4096
@@ -39,7 +39,7 @@ _nth = opaque(tuple.__getitem__)
 
 
 def _stage(program: Program, kind: str, formula: Expr, operands: Sequence[Tensor]) -> Tensor:
-    """From (outer, length, inner) to (outer, fewer, inner)."""
+    """From (outer, length, inner) to (outer, fewer, inner), with a bundle's results side by side."""
     outer, length, inner = operands[0].shape
     if inner == 1 and formula is strided.COPY:
         chunk = least(length, _LONGEST_ROW)
@@ -50,42 +50,46 @@ def _stage(program: Program, kind: str, formula: Expr, operands: Sequence[Tensor
     formula, scalars = strided.lift_literals(formula, len(operands))
     operands = [*operands, *(scalar.broadcast(operands[0].shape) for scalar in scalars)]
     rows, columns = (_nth(_block(outer, length, inner), at) for at in (0, 1))
-    out = program.temporary((outer, -(-length // rows), inner))
+    out = program.temporary((outer, -(-length // rows), inner * len(unbundled(formula))))
     arguments: list[object] = [inner, columns, length, rows, outer]
     for tensor in (out, *operands):
         arguments += [tensor, *tensor.strides[::-1]]
     call = kernels.reduce_rows(
-        *arguments, kind=kind, formula=formula, varying=tuple(bool(x.strides[2]) for x in operands)
+        *arguments, result_step=inner, kind=kind, formula=formula, varying=tuple(bool(x.strides[2]) for x in operands)
     )
     program.run_items(call, outer * out.shape[1] * -(-inner // columns), 60 + rows * (2 + 4 * columns / program.lanes))
     return out
 
 
-def _finish(program: Program, kind: str, partial: Tensor, shape: Shape, order: Shape) -> Tensor:
+def _finished(program: Program, kind: str, partial: Tensor) -> Tensor:
     while partial.shape[1] > 1:
         partial = _stage(program, kind, strided.COPY, [partial])
-    return Tensor.dense(partial.buffer, shape, order)
+    return partial
 
 
 def reduce(program: Program, kind: str, x: Tensor, axes: Sequence[int]) -> Tensor:
     order = x.order
     x = strided.dense(program, x, order)
     while run := _first_run(x.shape, order, axes):
-        x = _finish(program, kind, Tensor.dense(x.buffer, run[0])._replace(offset=x.offset), run[1], order)
+        rows = Tensor.dense(x.buffer, run[0])._replace(offset=x.offset)
+        x = Tensor.dense(_finished(program, kind, rows).buffer, run[1], order)
     return x
 
 
 def reduce_formula(
     program: Program, kind: str, formula: Expr, operands: Sequence[Tensor], shape: Shape, axes: Sequence[int]
-) -> Tensor:
-    """Reduce a formula of the operands, if their layouts allow without storing it."""
-    order = strided.common_order(operands, shape)
-    if (run := _first_run(shape, order, axes)) and run[0][2] > 1:
+) -> list[Tensor]:
+    """Reduce a formula of the operands, or each of a bundle; if their layouts allow, without storing it."""
+    order, results = strided.common_order(operands, shape), []
+    run, formulas = _first_run(shape, order, axes), unbundled(formula)
+    if run and run[0][2] > 1 and (len(formulas) == 1 or run[0][0] == 1):
         views = [x.broadcast(shape).permuted(order).reshaped(run[0]) for x in operands]
         if len(fitting := [x for x in views if x and x.strides[2] in (0, 1)]) == len(views):
-            return reduce(
-                program, kind, _finish(program, kind, _stage(program, kind, formula, fitting), run[1], order), axes
+            first = Tensor.dense(
+                _finished(program, kind, _stage(program, kind, formula, fitting)).buffer, run[1], order
             )
-    stored = program.temporary(shape, order)
-    strided.elementwise(program, formula, operands, stored)
-    return reduce(program, kind, stored, axes)
+            results = [first._replace(offset=at * run[0][2]) for at in range(len(formulas))]
+    for own in () if results else formulas:
+        results.append(program.temporary(shape, order))
+        strided.elementwise(program, own, operands, results[-1])
+    return [reduce(program, kind, x, axes) for x in results]

@@ -78,10 +78,22 @@ def _simultaneous(lowering: Lowering, op: ops.Simultaneous, value: Value) -> Ten
     return outs[0]
 
 
+def _result(lowering: Lowering, op: ops.Result, value: Value) -> Tensor:
+    """A kernel has put it in place already. Only a host step makes a true stack."""
+    if value in lowering.tensors:
+        return lowering.tensors[value]
+    stack = lowering.tensor(value.inputs[0])
+    return Tensor(stack.buffer, stack.offset + op.position * stack.strides[0], value.shape, stack.strides[1:])
+
+
 def _with_prologue(lowering: Lowering, op: WithPrologue, value: Value) -> Tensor:
     operands = [lowering.tensor(source) for source in value.inputs]
     shape = ops.Elementwise(op.formula).shape(*[source.shape for source in value.inputs])
-    return reductions.reduce_formula(lowering.program, op.core.kind, op.formula, operands, shape, op.core.axes)
+    results = reductions.reduce_formula(lowering.program, op.core.kind, op.formula, operands, shape, op.core.axes)
+    for position, tensor in enumerate(results):
+        if result := lowering.bundled.get((value, position)):
+            lowering.tensors[result] = tensor
+    return results[0]
 
 
 def _uniform(lowering: Lowering, op: ops.Uniform, value: Value) -> Tensor:
@@ -156,7 +168,7 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     ops.Reduce: lambda lowering, op, value: reductions.reduce(
         lowering.program, op.kind, lowering.tensor(value.inputs[0]), op.axes
     ),
-    ops.Result: lambda lowering, op, value: lowering.tensors[value],
+    ops.Result: _result,
     ops.Simultaneous: _simultaneous,
     ops.Uniform: _uniform,
     ops.Reshape: _reshape,

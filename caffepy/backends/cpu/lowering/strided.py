@@ -46,16 +46,16 @@ def _merged_axes(tensors: Sequence[Tensor]) -> list[_Axis]:
 
 
 @opaque
-def _block_height(rows: int, width: int) -> int:
-    return min(rows, _BLOCK // max(width, 16) // 16 * 16 or max(1, _BLOCK // width))
+def _block_height(rows: int, width: int, area: int) -> int:
+    return min(rows, area // max(width, 16) // 16 * 16 or max(1, area // width))
 
 
-def _blocks(tensors: Sequence[Tensor], axes: list[_Axis], widest: int) -> tuple[list[object], int, int, int]:
+def _blocks(tensors: Sequence[Tensor], axes: list[_Axis], widest: int, area: int) -> tuple[list[object], int, int, int]:
     """The arguments of a block kernel, its number of outer axes, its items, and the rows times columns of one."""
     axes = axes + [(1, (0,) * len(tensors))] * (4 - len(axes))
     (columns, _), (rows, _), *outer = axes
     width = least(columns, widest)
-    height = _block_height(rows, width)
+    height = _block_height(rows, width, area)
     arguments: list[object] = [columns, width, rows, height, *[size for size, _ in outer]]
     for at, tensor in enumerate(tensors):
         arguments += [tensor, *[strides[at] for _, strides in axes]]
@@ -72,16 +72,16 @@ def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out
     for at, stride in enumerate(inner[1:] if inner[0] == 1 else (), 1):
         adjacent = [axis for axis in axes if axis[1][at] == 1]
         if stride not in (0, 1) and adjacent:
-            if formula is COPY:
+            if formula is COPY and len(operands) == 1:
                 axes.remove(adjacent[0])
-                arguments, outer, items, area = _blocks(tensors, [axes[0], adjacent[0], *axes[1:]], 64)
+                arguments, outer, items, area = _blocks(tensors, [axes[0], adjacent[0], *axes[1:]], 64, 4 * _BLOCK)
                 program.run_items(kernels.transpose(*arguments, outer=outer), items, 60 + area * 4 / program.lanes)
                 return
             tensors[at] = copied(program, operands[at - 1], out.order).broadcast(out.shape)
     axes = _merged_axes(tensors) if any(stride not in (0, 1) for stride in inner) else axes
     if not axes or axes[0][1][0] != 1 or any(stride not in (0, 1) for stride in axes[0][1]):
         axes.insert(0, (1, (0,) * len(tensors)))  # Nothing is adjacent, so a vector holds one element.
-    arguments, outer, items, area = _blocks(tensors, axes, _BLOCK)
+    arguments, outer, items, area = _blocks(tensors, axes, _BLOCK, _BLOCK)
     call = kernels.elementwise(
         *arguments, formula=formula, varying=tuple(map(bool, axes[0][1][1 + len(more) :])), outer=outer
     )

@@ -75,14 +75,14 @@ def transform_call(
 def _pack(scheme: Scheme, taps: Panels, program: Program, weights: Tensor, out: Tensor) -> None:
     """To (groups, planes, panels, inputs, width)."""
     packed = program.temporary((taps.groups, taps.size // taps.groups))
-    taps.pack(program, weights, packed)
-    tap_size = weights.shape[1] * taps.width
+    taps.pack(program, weights, packed, taps_last=True)
+    rows = taps.per_group * weights.shape[1]
     for group in range(taps.groups):
         call = kernels.winograd_weights(
-            taps=packed.sliced([ops.Cut(group, 1)]), tap_size=tap_size,
-            planes=out._replace(offset=group * out.size // taps.groups), plane=taps.per_group * tap_size, scheme=scheme,
+            taps=packed.sliced([ops.Cut(group, 1)]), width=taps.width,
+            planes=out._replace(offset=group * out.size // taps.groups), plane=rows * taps.width, scheme=scheme,
         )  # fmt: skip
-        program.run_items(call, taps.per_group, tap_size * 8)
+        program.run_items(call, rows, taps.width * 16)
 
 
 def convolve(
