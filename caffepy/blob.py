@@ -207,6 +207,11 @@ class Blob:
     def width(self) -> int:
         return self._legacy_size(3)
 
+    def __deepcopy__(self, memo: object) -> "Blob":
+        copy = Blob(self.shape)
+        copy.data, copy.diff = self.data, self.diff
+        return copy
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.shape}>"
 

@@ -28,18 +28,20 @@ def _text(facts: dict[str, Any]) -> str:
 @click.argument("file", type=options.FILE)
 @options.weights
 @options.state
+@options.allow_python
 @options.json
-def inspect(file: Path, weights: Path | None, json_output: bool, **state: Any) -> None:
+def inspect(file: Path, weights: Path | None, json_output: bool, allow_python: bool, **state: Any) -> None:
     """List the layers and shapes of a net or a weights file.
 
     With -w, also check that the weights fit the net and cover it.
     """
+    from caffepy.layers.context import Permissions
     from caffepy.net import Net
     from caffepy.tools import describe
     from caffepy.tools.weights import require_all
 
     if weights or describe.is_text(file):
-        net = Net(file, weights=weights, **state)
+        net = Net(file, weights=weights, permissions=Permissions(allow_python, write_files=False), **state)
         facts = describe.describe_net(net)
         if weights:
             require_all(net, weights)

@@ -8,10 +8,13 @@ import click
 from caffepy import __version__
 from caffepy.errors import Error
 
+from .convert import convert
 from .inspect import inspect
 from .output import report
 from .run import run
+from .test import test
 from .time import time
+from .train import train
 
 
 class _Commands(click.Group):
@@ -22,12 +25,20 @@ class _Commands(click.Group):
             report(error)
         except MemoryError as error:
             report(Error(f"out of memory: {error}", help="try a smaller input or batch size"))
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            report(Error(f"{error.filename or 'cannot write the results'}: {error.strerror or error}"))
         ctx.exit(1)
 
 
-@click.group(cls=_Commands, commands=[run, time, inspect], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[run, train, test, time, inspect, convert],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="caffepy")
 def main() -> None:
-    """Run Caffe models."""
+    """Run and train Caffe models."""
     # caffepy has its own threads, and OpenBLAS's would spin beside them from the moment NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -20,6 +20,7 @@ FILE = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
 
 weights = click.option("-w", "--weights", type=FILE, metavar="FILE", help="The caffemodel, or an HDF5 weights file.")
+allow_python = click.option("--allow-python", is_flag=True, help="Let the net import and run its Python layers.")
 json = click.option("--json", "json_output", is_flag=True, help="Print JSON.")
 
 
@@ -58,9 +59,7 @@ def state(command: F) -> F:
 def runtime(command: F) -> F:
     for option in (
         state,
-        click.option(
-            "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For all that is random. Default: 0."
-        ),
+        click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For all that is random."),
         click.option("--threads", type=COUNT, metavar="N", help="Default: CAFFEPY_THREADS, or all cores."),
         click.option(
             "--precision",
@@ -75,20 +74,25 @@ def runtime(command: F) -> F:
     return command
 
 
-def open_net(
-    path: Path, weights_path: Path | None, *, device: str, seed: int, **settings: Any
-) -> "tuple[Net, Path | None]":
-    """The net, and the weights file that it got."""
-    from caffepy import set_random_seed
-    from caffepy.net import Net
-    from caffepy.tools.weights import beside
-
+def check_device(device: str) -> None:
     if device != "cpu":
         raise InputError(
             f"--device {device} is not available: caffepy has no GPU back end yet", help="use --device cpu"
         )
+
+
+def open_net(
+    path: Path, weights_path: Path | None, *, device: str, seed: int, allow_python: bool, **settings: Any
+) -> "tuple[Net, Path | None]":
+    """The net, and the weights file that it got."""
+    from caffepy import set_random_seed
+    from caffepy.layers.context import Permissions
+    from caffepy.net import Net
+    from caffepy.tools.weights import beside
+
+    check_device(device)
     set_random_seed(seed)
-    net = Net(path, **settings)
+    net = Net(path, permissions=Permissions(allow_python, write_files=False), **settings)
     if weights_path is None and (net.params or net.unshaped_inputs) and len(found := beside(path)) == 1:
         (weights_path,) = found
         note(f"weights: {weights_path}, found beside the net")

@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -25,6 +27,21 @@ def note(text: str) -> None:
 
 def report(error: Error) -> None:
     note(f"error: {error}")
+
+
+@contextmanager
+def progress(total: int, unit: str, wanted: bool = True) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each item. There is a bar only on a terminal."""
+    if total == 1 or not wanted or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    def advance() -> None:
+        bar.update()
+
+    with tqdm(total=total, unit=unit, delay=0.5, leave=False) as bar:
+        yield advance
 
 
 def _finite(value: Any) -> Any:

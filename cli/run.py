@@ -1,8 +1,7 @@
 """caffepy run"""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import click
 from caffepy.errors import Error
 
 from . import options
-from .output import as_json, note, report, shape_text, show
+from .output import as_json, note, progress, report, shape_text, show
 
 if TYPE_CHECKING:
     from caffepy.tools.meaning import Finding
@@ -39,18 +38,6 @@ def _text(name: str, findings: "Mapping[str, Finding]", in_pixels: bool) -> str:
         needs_heading = len(findings) > 1 and (finding.classes is not None or finding.boxes is not None)
         lines += [f"  {blob}:"] * needs_heading + _lines(blob, finding, in_pixels)
     return "\n".join(lines)
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[], object]]:
-    """A bar, but only on a terminal that the results are not scrolling through."""
-    if total == 1 or not sys.stderr.isatty() or sys.stdout.isatty():
-        yield lambda: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=total, unit="sample", delay=0.5, leave=False) as bar:
-        yield bar.update
 
 
 def _npz(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -81,6 +68,7 @@ def _npz(context: click.Context, option: click.Parameter, path: Path | None) -> 
 @click.option("--batch-size", type=options.COUNT, metavar="N", help="Default: the net's own.")
 @click.option("--annotate", type=options.FILE, metavar="DIR", help="Draw the results onto copies of the pictures.")
 @options.runtime
+@options.allow_python
 @options.json
 def run(net_path: Path, inputs: tuple[str, ...], weights: Path | None, json_output: bool, **given: Any) -> None:
     """Run a net on pictures or arrays.
@@ -107,7 +95,7 @@ def run(net_path: Path, inputs: tuple[str, ...], weights: Path | None, json_outp
         report(error)
 
     opening = "["
-    with _progress(job.count) as advance:
+    with progress(job.count, "sample", wanted=not sys.stdout.isatty()) as advance:
         try:
             for sample, findings in job.results(skip):
                 if json_output:

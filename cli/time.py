@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from caffepy.errors import InputError
+
 from . import options
 from .output import as_json, note, shape_text, show
 
@@ -16,6 +18,7 @@ from .output import as_json, note, shape_text, show
 @click.option("--batch-size", type=options.COUNT, metavar="N", help="Default: the net's own.")
 @click.option("--size", metavar="HxW", callback=options.checked_by("parse_size"), help="Default: the net's own.")
 @options.runtime
+@options.allow_python
 @options.json
 def time(
     net_path: Path,
@@ -33,6 +36,8 @@ def time(
     net, weights = options.open_net(net_path, weights, **runtime)
     net.reshape()
     space = pictures.parse_size(size or "keep")
+    if (batch_size or space) and not any(len(net.blobs[name].shape) == 4 or not space for name in net.inputs):
+        raise InputError("--batch-size needs a net with inputs, and --size one whose input has four axes")
     for blob in (net.blobs[name] for name in net.inputs if net.blobs[name].shape):
         rest = (blob.shape[1], *space) if space and len(blob.shape) == 4 else blob.shape[1:]
         blob.reshape(batch_size or blob.shape[0], *rest)

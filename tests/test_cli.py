@@ -182,7 +182,7 @@ def test_inspect():
         ("run model/net.prototxt a.png --size 5x5", 1, 'layer "fc"'),
         ("run model/net.prototxt a.png --labels same.prototxt", 1, "2 labels, but the net's outputs have 3"),
         ("run model/net.prototxt a.png --blob porb", 1, 'did you mean "prob"'),
-        ("run same.prototxt a.png --mean 1,2", 1, "1 or 3 channels"),
+        ("run same.prototxt a.png --mean 1,2", 1, "one finite value or 3"),
         ("run same.prototxt a.png -o absent/out.npz", 1, "cannot write absent/out.npz"),
         ("run same.prototxt --device cuda", 1, "no GPU"),
         ("run same.prototxt --precision fp16", 1, "fp16"),

@@ -24,6 +24,8 @@ def decode_picture(source: Path | IO[bytes], name: str, mode: str | None) -> Ima
             picture: Image.Image = file
             if mode:
                 ImageOps.exif_transpose(file, in_place=True)
+        if picture.mode == "F" or (picture.mode == "I" and file.format == "TIFF"):
+            raise ValueError("its 32-bit values have no known range; give them as a .npy file")
         if picture.mode.startswith("I"):
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
         mode = mode or ("RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB")

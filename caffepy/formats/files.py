@@ -42,11 +42,25 @@ def read_text(path: PathLike) -> str:
     return io.TextIOWrapper(io.BytesIO(read(path)), "utf-8-sig", "replace").read()
 
 
+def check_writable(path: PathLike, help: str = "") -> None:
+    """So that a long job fails before it starts, rather than at its end."""
+    probe = _partial(Path(os.path.realpath(path)))
+    try:
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror}", help=help) from None
+
+
+def _partial(target: Path) -> Path:
+    return target.parent / f".{target.name[:200]}.{os.urandom(6).hex()}.partial"
+
+
 @contextmanager
 def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete and on disk."""
     target = Path(os.path.realpath(path))
-    partial = target.parent / f".{target.name[:200]}.{os.urandom(6).hex()}.partial"
+    partial = _partial(target)
     try:
         if target.exists() and not target.is_file():
             raise FileError(f"cannot write {path}: it is not a regular file")

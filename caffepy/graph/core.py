@@ -91,6 +91,14 @@ def topological(
     return order
 
 
+def replaced(outputs: Sequence[Value], replacements: Mapping[Value, Value]) -> list[Value]:
+    new = dict(replacements)
+    for value in topological(outputs, leaves=replacements):
+        if value not in new:
+            new[value] = value if value.constant else value.with_inputs([new[source] for source in value.inputs])
+    return [new[value] for value in outputs]
+
+
 def evaluate(outputs: Sequence[Value], given: Mapping[Value, Array], xp: Any, dtype: Any) -> list[Array]:
     """Run the reference definitions."""
     order = topological(outputs, into_constants=True)

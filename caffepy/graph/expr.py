@@ -248,8 +248,10 @@ def derivative(expr: Expr, position: int) -> Expr:
 @lru_cache(maxsize=1024)
 def slope_by_result(expr: Expr, position: int, result: int) -> Expr:
     """The derivative, using the operand `result` for the expression's own value."""
-    if expr is rectify(operand(position)):
-        return where(operand(result) > 0, 1, 0)
+    x = operand(position)
+    leak = expr.args[2].args[1] if expr.kind == "where" and expr.args[2].kind == "mul" else ZERO
+    if expr is rectify(x) or (leak.kind == "literal" and leak.number > 0 and expr is where(x > 0, x, x * leak)):
+        return where(operand(result) > 0, 1, leak)
     return derivative(expr, position).fold(lambda part, args: operand(result) if part is expr else rebuild(part, args))
 
 

@@ -130,6 +130,8 @@ class Net:
         Returns the outputs, or the tops of `end`, and `blobs`, as views that the next pass overwrites.
         """
         layers = range(self._index(start, 0), self._index(end, len(self.layers) - 1) + 1)
+        if start and end and not layers:
+            raise InputError(f'the layer "{start}" comes after "{end}"')
         names = self.outputs if end is None else self.structure.nodes[layers.stop - 1].top_names
         results = {name: self.blob_named(name) for name in (*names, *(blobs or ()))}
         with self._engine_for(inputs).lock:

@@ -31,6 +31,8 @@ class Node:
         ]
         self.runs_backward = False
         self.propagates: list[bool] = []
+        self.final_tops: list[Blob] = []
+        """Those that no later layer changes in place."""
         self.overwritten: dict[Blob, Blob] = {}
         """For a bottom that is changed in place: where its value is kept for the backward pass."""
 

@@ -78,6 +78,7 @@ class Structure:
         last_write = {top: index for index, node in enumerate(self.nodes) for top in node.tops}
         first_write = {top: index for index, node in reversed(list(enumerate(self.nodes))) for top in node.tops}
         for index, node in enumerate(self.nodes):
+            node.final_tops = [top for top in node.tops if last_write[top] == index]
             if node.layer.kind.view and last_write[node.bottoms[0]] < index:
                 for top in node.tops:
                     if first_write[top] == last_write[top]:

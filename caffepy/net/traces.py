@@ -9,7 +9,7 @@ from typing import NamedTuple
 from caffepy.blob import Blob, Shape, Storage
 from caffepy.errors import ShapeError
 from caffepy.graph import ops
-from caffepy.graph.core import Value
+from caffepy.graph.core import Value, replaced
 from caffepy.graph.gradients import backpropagate
 from caffepy.layers.context import LayerGraph
 from caffepy.net.node import Node
@@ -60,10 +60,22 @@ class ForwardTrace:
             self.preparations += graph.preparations
 
 
+def _reading_tops(
+    node: Node, graph: LayerGraph, gradients: list[Value | None], seeds: list[Value]
+) -> list[Value | None]:
+    pairs = zip(node.tops, graph.tops, strict=True)
+    stored = {
+        y: _read(top.storage, y.shape) for top, y in pairs if top in node.final_tops and y.inputs and not y.op.dynamic
+    }
+    new = iter(replaced([x for x in gradients if x], stored | {seed: seed for seed in seeds}))
+    return [gradient and next(new) for gradient in gradients]
+
+
 class Diffs:
     """The new diffs, from going through traced layers from the last to the first."""
 
-    def __init__(self, layers: Iterable[Traced], *, accumulate: bool) -> None:
+    def __init__(self, layers: Iterable[Traced], *, accumulate: bool, from_blobs: bool = False) -> None:
+        """With `from_blobs`, a rule that needs a layer's result reads it from the top, edits and all, as in Caffe."""
         self.of_blobs: dict[Storage, Value] = {}
         self.of_parameters: dict[Storage, Value] = {}
         for node, bottoms, graph in layers:
@@ -76,6 +88,8 @@ class Diffs:
                 for diff, top, shape in zip(diffs, node.tops, shapes, strict=True)
             ]
             gradients = backpropagate(zip(graph.tops, seeds, strict=True), [*bottoms, *graph.parameters])
+            if from_blobs:
+                gradients = _reading_tops(node, graph, gradients, seeds)
             for blob, x, flows, gradient in zip(node.bottoms, bottoms, node.propagates, gradients, strict=False):
                 if flows:
                     self.of_blobs[blob.diff_storage] = gradient or ops.zeros_like(x)
@@ -97,6 +111,8 @@ def _retraced(node: Node) -> Traced:
 def trace_backward(nodes: Sequence[Node]) -> dict[Storage, Value]:
     """Each layer is differentiated at the blobs that it read, so no earlier layer runs again."""
     diffs = Diffs(
-        (_retraced(node) for node in reversed(nodes) if node.runs_backward and node.in_graph), accumulate=True
+        (_retraced(node) for node in reversed(nodes) if node.runs_backward and node.in_graph),
+        accumulate=True,
+        from_blobs=True,
     )
     return diffs.of_blobs | diffs.of_parameters

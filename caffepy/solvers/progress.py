@@ -27,13 +27,13 @@ def scores(net: Net) -> list[Score]:
 
 
 def evaluate(
-    net: Net, batches: int, *, readable: bool = True, interrupted: Callable[[], bool] = bool
+    net: Net, batches: int, *, readable: bool = True, before_batch: Callable[[], bool | None] = bool
 ) -> list[Score] | None:
-    """The mean of each output over that many forward passes, or None if interrupted."""
+    """The mean of each output over that many forward passes, or None once `before_batch` returns true."""
     totals: list[Score] = []
     wanted = [net.blobs[name].storage for name in net.outputs]
     for number in range(batches):
-        if interrupted():
+        if before_batch():
             return None
         net.engine.forward(net.engine.everything, wanted, only_wanted=not readable or number < batches - 1)
         latest = scores(net)

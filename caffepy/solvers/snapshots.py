@@ -1,7 +1,6 @@
 """Snapshots: a weights file and a solver state, which real Caffe reads and writes too."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from caffepy.blob import Shape, Storage
 from caffepy.errors import FileError, TrainingError, WeightsError
-from caffepy.formats import blobproto, caffemodel, solverstate
+from caffepy.formats import blobproto, caffemodel, files, solverstate
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.solverstate import SolverState
 from caffepy.net import Net, loading
@@ -20,14 +19,8 @@ _VERSION = 1
 
 
 def check_writable(prefix: str) -> None:
-    try:
-        with tempfile.NamedTemporaryFile(
-            dir=os.path.dirname(prefix) or ".", prefix=f".{os.path.basename(prefix)[:200]}"
-        ):
-            pass
-    except OSError as error:
-        help = "make its folder, or change snapshot_prefix; paths start at the working directory"
-        raise FileError(f"cannot write snapshots to {prefix}: {error.strerror}", help=help) from None
+    help = "make its folder, or change snapshot_prefix; paths start at the working directory"
+    files.check_writable(f"{prefix}_iter_N.caffemodel", help)
 
 
 def positions(nets: Sequence[Net]) -> pb.ResumeState:

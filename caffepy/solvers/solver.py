@@ -141,7 +141,7 @@ class Solver:
         # An interrupted test leaves no trace, so that a resumed run repeats it on the same data.
         before = snapshots.positions(self.test_nets)
         for number, (net, batches) in enumerate(zip(self.test_nets, self.param.test_iter, strict=True)):
-            means = progress.evaluate(net, batches, readable=readable, interrupted=lambda: self.stop_requested)
+            means = progress.evaluate(net, batches, readable=readable, before_batch=lambda: self.stop_requested)
             if means is None:
                 snapshots.return_to(before, self.test_nets)
                 return

@@ -64,12 +64,20 @@ class Annotator:
         self._taken.add(path.resolve())
         return path
 
+    def _class_maps(self, findings: Mapping[str, Finding]) -> list[str]:
+        maps = [name for name, found in findings.items() if found.values.ndim == 4 and min(found.values.shape[2:]) > 1]
+        certain = [name for name in maps if self._interpreter.made_by(name) in ("ArgMax", "Sigmoid", "Softmax")]
+        maps = certain or [name for name in maps if findings[name].values.shape[1] > 1]
+        if len(maps) > 1:
+            raise InputError(f"there are several maps to draw: {', '.join(maps)}", help="choose one with --blob")
+        return maps
+
     def __call__(self, source: Path, findings: Mapping[str, Finding]) -> None:
         picture = read_picture(source)
-        maps = [name for name, found in findings.items() if found.values.ndim == 4 and min(found.values.shape[2:]) > 1]
+        maps = self._class_maps(findings)
         if not maps and all(found.boxes is None and found.classes is None for found in findings.values()):
-            raise InputError("there is nothing to draw: the outputs hold no boxes, classes or maps")
-        for name in maps[:1]:
+            raise InputError("there is nothing to draw: the outputs hold no boxes, classes or maps of classes")
+        for name in maps:
             _tint(picture, findings[name].values[0], self._interpreter.made_by(name) == "ArgMax")
         for found in findings.values():
             for box in reversed(found.boxes or ()):

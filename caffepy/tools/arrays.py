@@ -3,7 +3,7 @@
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -42,9 +42,14 @@ def read_npy(path: Path) -> Array:
         return _numbers(npy.open_memmap(path, "r"))
 
 
-def read_npz(path: Path) -> dict[str, Array]:
+def read_npz(path: Path, names: Collection[str]) -> dict[str, Array]:
+    """Those of the names that it has, which must be some."""
     with _reading(path), zipfile.ZipFile(path) as archive:
-        return {name.removesuffix(".npy"): _numbers(npy.read_array(archive.open(name))) for name in archive.namelist()}
+        keys = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        arrays = {key: _numbers(npy.read_array(archive.open(name))) for key, name in keys.items() if key in names}
+    if not arrays:
+        raise FormatError(f"{path} holds {', '.join(keys)}, but none of {', '.join(names)}")
+    return arrays
 
 
 class NpzWriter:
@@ -53,10 +58,10 @@ class NpzWriter:
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self._folder = folder
         self._cleanup = cleanup
-        self._spools: dict[str, tuple[IO[bytes], list[Shape], int]] = {}
+        self._spools: dict[str, tuple[IO[bytes], list[Shape], int | None]] = {}
 
-    def append(self, name: str, values: Floats, axis: int = 0) -> None:
-        """Batches are joined along `axis`, before which all sizes must be 1."""
+    def append(self, name: str, values: Floats, axis: int | None = 0) -> None:
+        """Batches are joined along `axis`, before which all sizes must be 1. With none they are kept apart."""
         if name not in self._spools:
             self._spools[name] = self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._folder)), [], axis  # noqa: SIM115
         spool, shapes, _ = self._spools[name]
@@ -74,10 +79,12 @@ class NpzWriter:
                         entry.write(spool.read(min(_CHUNK, size - start)))
 
 
-def _entries(name: str, shapes: list[Shape], axis: int) -> list[tuple[str, Shape]]:
+def _entries(name: str, shapes: list[Shape], axis: int | None) -> list[tuple[str, Shape]]:
     first = shapes[0]
     if not first:
         return [(name, (len(shapes),) if len(shapes) > 1 else ())]
+    if axis is None:
+        return [(f"{name}/{number}" if len(shapes) > 1 else name, shape) for number, shape in enumerate(shapes)]
     if all(shape[axis + 1 :] == first[axis + 1 :] for shape in shapes):
         return [(name, (*first[:axis], sum(shape[axis] for shape in shapes), *first[axis + 1 :]))]
     rows = [(1, *shape[1:]) for shape in shapes for _ in range(shape[0])]

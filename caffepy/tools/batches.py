@@ -41,7 +41,8 @@ def _pictures_in(folder: Path) -> list[Path]:
 
 def _with_batch_axis(array: Array, name: str, declared: Shape, path: Path) -> Array:
     if array.ndim == len(declared) - 1 and declared != UNSHAPED:
-        array = array[None]
+        grey_stack = len(declared) == 4 and declared[1] == 1 != len(array) and array.shape[1:] == declared[2:]
+        array = array[:, None] if grey_stack else array[None]
     if declared != UNSHAPED and array.ndim != len(declared):
         raise InputError(f'the input "{name}" has shape {declared}, but {path} has {array.shape}')
     if len(declared) == 4 and array.shape[1] != declared[1] == array.shape[3]:
@@ -70,10 +71,10 @@ class Inputs:
         counts = {name: len(paths) for name, paths in self._pictures.items()}
         counts |= {name: sum(len(np.atleast_1d(x)) for _, x in parts) for name, parts in self._arrays.items()}
         self.count = max(counts.values())
-        self._row_by_row = len(set(counts.values())) == len({shape[:1] for shape in shapes.values()}) == 1 and all(
+        self.row_by_row = len(set(counts.values())) == len({shape[:1] for shape in shapes.values()}) == 1 and all(
             shapes.values()
         )
-        if not self._row_by_row and max([*map(len, self._pictures.values()), *map(len, self._arrays.values())]) > 1:
+        if not self.row_by_row and max([*map(len, self._pictures.values()), *map(len, self._arrays.values())]) > 1:
             raise InputError(f"the inputs need equally many samples, got {counts}")
 
     def _add(self, argument: str) -> None:
@@ -86,14 +87,8 @@ class Inputs:
         if path.name.endswith(weights.SUFFIXES):
             raise InputError(f"{path} is a weights file, not an input", help=f"write -w {path}")
         if suffix == ".npz":
-            arrays = read_npz(path)
-            wanted = [self._known(name)] if named else [key for key in self._shapes if key in arrays]
-            if not wanted or not arrays.keys() >= set(wanted):
-                raise InputError(
-                    f"{path} holds {', '.join(arrays)}, but the net's inputs are {', '.join(self._shapes)}"
-                )
-            for key in wanted:
-                self._add_array(key, path, arrays[key])
+            for key, array in read_npz(path, [self._known(name)] if named else self._shapes).items():
+                self._add_array(key, path, array)
             return
         name = self._known(name) if named else next(iter(self._shapes))
         if suffix == ".npy":
@@ -112,7 +107,7 @@ class Inputs:
 
     def batches(self, size: int, threads: int, on_error: Callable[[Error], None]) -> Iterator[Batch]:
         """A picture that cannot be read is reported and left out. A change of size starts a new batch."""
-        if not self._row_by_row:
+        if not self.row_by_row:
             whole = {name: parts[0][1] for name, parts in self._arrays.items()}
             rows, sample = self._prepare({name: paths[0] for name, paths in self._pictures.items()})
             yield Batch(whole | {name: row[None] for name, row in rows.items()}, [sample or Sample("input")])

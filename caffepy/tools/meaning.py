@@ -85,13 +85,15 @@ class Interpreter:
         blob = net.blobs[layer.spec.bottom[0] if layer and layer.type == "ArgMax" else name]
         return (*blob.shape, 1, 1)[1]
 
-    def findings(self, name: str, values: Floats, samples: Sequence[Sample]) -> list[Finding]:
-        """One for each sample. A blob that has no row for each gives them all its whole."""
+    def findings(self, name: str, values: Floats, samples: Sequence[Sample], axis: int | None) -> list[Finding]:
+        """One for each sample, which lie along `axis`. A blob that has no such axis gives them all its whole."""
         if self.detects(name):
             rows = values.reshape(-1, 7)
             return [self._boxes(name, rows[rows[:, 0] == at], sample) for at, sample in enumerate(samples)]
-        if values.shape[:1] != (len(samples),):
+        if axis is None:
             return [Finding(values)] * len(samples)
+        if axis > 0:
+            return [Finding(part) for part in np.split(values, len(samples), axis)]
         count = math.prod(values.shape[1:])
         labels = self._labels if len(self._labels or ()) == count else None
         is_vector = count > 1 and values.shape[1] == count

@@ -69,12 +69,16 @@ class Preparation:
             mean = np.array(numbers[::-1] if self._rgb else numbers, np.float32).reshape(-1, 1, 1)
         else:
             stored = np.array(read_npy(Path(text)) if text.lower().endswith(".npy") else read_blob(text), np.float32)
-            mean = stored.reshape(-1, *stored.shape[-2:]) if stored.ndim > 1 else stored.reshape(-1, 1, 1)
+            mean = stored.reshape(-1, *stored.shape[-2:]) if stored.ndim > 1 else stored
+            if stored.size == self._channels:
+                mean = stored.reshape(-1, 1, 1)
+            elif stored.ndim == 3 and stored.shape[2] == self._channels != stored.shape[0]:
+                mean = stored.transpose(2, 0, 1)
+            mean = mean if mean.ndim == 3 else mean.reshape(-1, 1, 1)
             source = f", the channel averages of {text}"
         if len(mean) not in (1, self._channels) or not mean.size or not np.isfinite(mean).all():
-            raise InputError(
-                f"the mean needs finite values for 1 or {self._channels} channels, got {len(mean)} in {text}"
-            )
+            wanted = "one finite value" + " or 3, one for each channel" * (self._channels == 3)
+            raise InputError(f"the mean needs {wanted}, but {text} has {len(mean)}")
         if source and mean.shape[1:] == self.size:
             return mean, text
         mean = mean.mean((1, 2), np.float64, keepdims=True).astype(np.float32)

@@ -1,15 +1,17 @@
 """What `caffepy run` does."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from caffepy.blob import Floats
-from caffepy.errors import Error, InputError
+from caffepy.errors import Error, InputError, NetError
 from caffepy.net import Net
 from caffepy.tools import card, weights
-from caffepy.tools.arrays import write_npz
+from caffepy.tools.arrays import Array, write_npz
 from caffepy.tools.batches import Batch, Inputs, Sample
 from caffepy.tools.meaning import Finding, Interpreter
 from caffepy.tools.pictures import Recipe
@@ -20,6 +22,30 @@ def _numbered_from(first: int, detections: Floats) -> Floats:
     detections = detections.copy()
     detections[..., 0] += first
     return detections
+
+
+def _batch_axes(net: Net, blobs: Sequence[str], inputs: Mapping[str, Array]) -> dict[str, int | None] | None:
+    """For each blob, the axis that grows with the batch, if any. None if the net works only at its own batch size."""
+    shapes = []
+    for size in (2, 3):
+        for name, values in inputs.items():
+            net.blobs[name].reshape(size, *values.shape[1:])
+        try:
+            net.reshape()
+        except NetError:
+            return None
+        shapes.append([net.blob_named(name).shape for name in blobs])
+    axes: dict[str, int | None] = {}
+    for name, *pair in zip(blobs, *shapes, strict=True):
+        changed = [(axis, sizes) for axis, sizes in enumerate(zip(*pair, strict=True)) if sizes[0] != sizes[1]]
+        if changed and (len(changed) > 1 or changed[0][1] != (2, 3)):
+            return None
+        axes[name] = changed[0][0] if changed else None
+    return axes
+
+
+def _padded(inputs: Mapping[str, Array], size: int) -> dict[str, Array]:
+    return {name: np.resize(values, (size, *values.shape[1:])) for name, values in inputs.items()}
 
 
 class Job:
@@ -42,13 +68,14 @@ class Job:
         own = card.read_card(Path(net.structure.path))
         shapes = {name: net.blobs[name].shape for name in net.inputs}
         if arguments and not shapes:
-            raise InputError("the net has no inputs, so it cannot take any")
+            raise InputError("the net reads its own data, so it takes no INPUT", help="use the deploy net")
         self._net, self._weights_path, self._seed = net, weights_path, seed
         self._output, self._annotate, self._top, self._min_score = output, annotate, top, min_score
         self._blobs = list(dict.fromkeys(blobs)) or net.outputs
         self._labels = card.read_labels(labels) if labels else None if blobs else own.labels
         self._inputs = Inputs(arguments, shapes, recipe.over(own.recipe)) if arguments else None
-        self._batch_size = batch_size or (*next(iter(shapes.values()), ()), 1)[0]
+        self._own_batch_size = (*next(iter(shapes.values()), ()), 1)[0]
+        self._batch_size = batch_size or self._own_batch_size
         preparations = self._inputs.preparations if self._inputs else {}
         if not preparations and (annotate or recipe != Recipe()):
             raise InputError("--mean, --scale, --rgb, --size and --annotate apply to pictures, and none was given")
@@ -56,14 +83,17 @@ class Job:
         self.notes = [
             f"{text}{f' (settings in {own.path})' if own.path else ''}" for text in {*map(str, preparations.values())}
         ]
-        if not arguments:
+        if not shapes:
+            weights.require_all(net, weights_path)
+            self.notes.append("one batch from the net's own data layers")
+        elif not arguments:
             self.notes.append(f"no input: one pass on random data with seed {seed}")
 
     def results(self, on_error: Callable[[Error], None]) -> Iterator[tuple[Sample, dict[str, Finding]]]:
         """Each sample's findings, by blob. The output file appears once the last has been taken."""
         net = self._net
         if self._inputs is None:
-            batch = Batch(random_inputs(net, self._seed), [Sample("random data")])
+            batch = Batch(random_inputs(net, self._seed), [Sample("random data" if net.inputs else "the first batch")])
             with write_npz(self._output) if self._output else nullcontext() as writer:
                 outputs = net.infer(batch.inputs, self._blobs)
                 for name, values in outputs.items():
@@ -73,30 +103,41 @@ class Job:
             return
         batches = self._inputs.batches(self._batch_size or self.count, net.settings.threads, on_error)
         for first in batches:
-            yield from self._real_results(first, batches, self._inputs.pictures)
+            yield from self._real_results(first, batches, self._inputs)
 
     def _real_results(
-        self, first: Batch, rest: Iterator[Batch], pictures: list[Path]
+        self, first: Batch, rest: Iterator[Batch], inputs: Inputs
     ) -> Iterator[tuple[Sample, dict[str, Finding]]]:
         net, draw, done = self._net, None, 0
-        for name, values in first.inputs.items():
+        axes = _batch_axes(net, self._blobs, first.inputs) if inputs.row_by_row else dict.fromkeys(self._blobs)
+        if axes is None and self._batch_size != self._own_batch_size:
+            raise InputError(f"the net works only on batches of {self._own_batch_size}", help="leave out --batch-size")
+        fixed_size = self._own_batch_size if axes is None else 0
+        for name, values in (_padded(first.inputs, fixed_size) if fixed_size else first.inputs).items():
             net.blobs[name].reshape(*values.shape)
         net.reshape()
+        axes = axes or {name: 0 if net.blob_named(name).shape[:1] == (fixed_size,) else None for name in self._blobs}
         weights.require_all(net, self._weights_path)
         interpreter = Interpreter(net, self._blobs, self._labels, self._top, self._min_score)
         if self._annotate:
             from caffepy.tools.annotate import Annotator
 
-            draw = Annotator(self._annotate, interpreter, pictures)
+            draw = Annotator(self._annotate, interpreter, inputs.pictures)
         with write_npz(self._output) if self._output else nullcontext() as writer:
             for batch in chain([first], rest):
                 findings = {}
-                for name, values in net.infer(batch.inputs, self._blobs).items():
-                    findings[name] = interpreter.findings(name, values, batch.samples)
+                given = _padded(batch.inputs, fixed_size) if fixed_size else batch.inputs
+                for name, values in net.infer(given, self._blobs).items():
+                    values = values[: len(batch.samples)] if axes[name] == 0 else values
+                    findings[name] = interpreter.findings(name, values, batch.samples, axes[name])
                     if writer and interpreter.detects(name):
-                        writer.append(name, _numbered_from(done, values), axis=2)
+                        writer.append(
+                            name, _numbered_from(done, values[:, :, values[0, 0, :, 0] < len(batch.samples)]), axis=2
+                        )
                     elif writer:
-                        writer.append(name, values)
+                        writer.append(
+                            name, values, 0 if values.shape[:1] == (len(batch.samples),) and not axes[name] else None
+                        )
                 done += len(batch.samples)
                 for at, sample in enumerate(batch.samples):
                     own = {name: found[at] for name, found in findings.items()}

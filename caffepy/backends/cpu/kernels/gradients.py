@@ -80,6 +80,7 @@ def sum_products(
     out_group_step: Int,
     in_prefetch_step: Int,
     upstream_prefetch_step: Int,
+    adds: Int,
     table: Pointer,
     panel: Pointer,
     *,
@@ -89,7 +90,8 @@ def sum_products(
 ) -> None:
     """out[share, group, tap, input, output]: the sum over a share of the pixels of input times upstream.
 
-    An item is a `span` of one group's outputs for one share. The tile's rows are inputs.
+    An item is a `span` of one group's outputs for one share. The tile's rows are inputs. If it `adds`,
+    the output already holds sums.
     """
     source, width = Source(k), tile.vectors * k.lanes
     rest, part = divmod(k.item, (outputs + span - 1) // span)
@@ -123,7 +125,7 @@ def sum_products(
                         for place in chain.from_iterable(places):
                             place.prefetch()
                         results = [
-                            (place, total + select(first > start, k.load(place, room), 0), room)
+                            (place, total + select((first > start) | (adds > 0), k.load(place, room), 0), room)
                             for row, totals in zip(
                                 places, _tile_sums(k, tile, rows, top, table, panel, count, ahead), strict=True
                             )

@@ -103,7 +103,9 @@ def winograd_weights(k: Builder, taps: Pointer, width: Int, planes: Pointer, pla
     matrix, size = _matrices(scheme)[1], scheme.kernel
     taps += k.item * width * size**2
     for at in k.range(0, width, k.lanes):
-        rows = [_to_points(matrix, [k.load(taps + width * (i * size + j) + at) for j in range(size)]) for i in range(size)]
+        rows = [
+            _to_points(matrix, [k.load(taps + width * (i * size + j) + at) for j in range(size)]) for i in range(size)
+        ]
         for j, column in enumerate(zip(*rows, strict=True)):
             for i, value in enumerate(_to_points(matrix, column)):
                 k.store(planes + plane * (i * scheme.inputs + j) + k.item * width + at, value)

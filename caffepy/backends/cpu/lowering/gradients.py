@@ -17,7 +17,10 @@ from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
 
 _CACHED_SUMS = 2**16
+_PRIVATE_SUMS = 2**18
 _FEW_PIXELS = 512
+_LEAST_SHARE = 16
+_PLANES_PER_THREAD = 2**18
 _POINT = ops.Window((1,), (1,), (0,), (1,))
 
 
@@ -39,21 +42,25 @@ def _sum_products(
     groups: _Groups,
     stride: int,
     size: int,
+    earlier: Tensor | None = None,
 ) -> Tensor:
-    """`size` floats, in rows of that stride. The upstream has one group's channels."""
+    """Partial sums of `size` floats each, in rows of that stride, or added to `earlier` ones from no fewer pixels.
+
+    The upstream has one group's channels.
+    """
     threads, outputs, taps = program.machine.threads, upstream.shape[1], math.prod(window.kernel)
     pixels, vectors = upstream.size // outputs, panel_vectors(program.target, outputs, True)
     width, tile = vectors * program.lanes, exact_tile(program.target, vectors, depth)
-    # Threads divide the groups, or the pixels, or if each would have too many sums for its pixels, the outputs.
-    many_sums = taps * depth * outputs > _CACHED_SUMS
-    shares, span = threads * (1 if many_sums else 4), round_up(outputs, width)
+    # Threads divide the pixels, unless each would then have too many sums; else the groups, or the outputs.
+    shares, span = threads * (4 if size <= _CACHED_SUMS and groups.number == 1 else 1), round_up(outputs, width)
     if groups.number >= 4 * threads:
-        shares = 1
-    elif many_sums and pixels < _FEW_PIXELS * threads:
+        shares = threads if size <= _PRIVATE_SUMS else 1
+    elif size > _CACHED_SUMS and pixels < _FEW_PIXELS * threads:
         shares, span = 1, round_up(-(-outputs // (2 * threads)), width)
-    share, columns = max(-(-pixels // shares), kernels.CHUNK), groups.number * -(-outputs // span)
+    share = max(-(-pixels // (earlier.shape[0] if earlier else shares)), _LEAST_SHARE)
+    shares, columns = -(-pixels // share), groups.number * -(-outputs // span)
     visits = span // width * taps * -(-depth // tile.pixels)
-    out = program.temporary((-(-pixels // share), size))
+    out = earlier or program.temporary((shares, size))
     panel = program.scratch(kernels.CHUNK * width)
     call = kernels.sum_products(
         *windows.source(x, window, upstream.shape[2:], filled(0, depth)), upstream=upstream,
@@ -63,10 +70,10 @@ def _sum_products(
         in_prefetch_step=min(LINE, -(-x.strides[-1] * math.prod(window.stride) // visits)),
         upstream_prefetch_step=min(LINE, -(-(upstream.pixel_stride or 0) // visits)),
         table=program.scratch(2 * kernels.CHUNK, panel.size), panel=panel, tile=tile, ragged=outputs % width != 0,
-        short_tile=depth % tile.pixels != 0,
+        short_tile=depth % tile.pixels != 0, adds=bool(earlier),
     )  # fmt: skip
-    program.run_items(call, out.shape[0] * columns, share * taps * depth * span / program.lanes / 2)
-    return reductions.reduce(program, "sum", out, [0])
+    program.run_items(call, shares * columns, share * taps * depth * span / program.lanes / 2)
+    return out
 
 
 def _by_tap(sums: Tensor, shape: Shape, stride: int) -> Tensor:
@@ -75,24 +82,39 @@ def _by_tap(sums: Tensor, shape: Shape, stride: int) -> Tensor:
     return Tensor(sums.buffer, sums.offset, shape, strides)
 
 
+def _to_planes(
+    program: Program, scheme: transforms.Scheme, x: Tensor, side: int, pad: Shape, grid: Shape
+) -> tuple[Tensor, int]:
+    """The first plane, as one row of pixels, and the step to the next."""
+    patches, stride = math.prod(grid), round_up(x.shape[1], program.lanes)
+    out = program.temporary((scheme.inputs**2, winograd.plane_size(patches * stride)))
+    patch = ops.Window((side, side), (scheme.outputs,) * 2, pad, (1, 1))
+    call = winograd.transform_call(program, scheme, x, patch, grid, out, out.shape[1], patches)
+    program.run_items(call, patches, winograd.transform_cost(scheme, x.shape[1], program.lanes))
+    return Tensor(out.buffer, 0, (1, x.shape[1], patches), (0, 1, stride)), out.shape[1]
+
+
 def _by_winograd(
     program: Program, scheme: transforms.Scheme, window: ops.Window, x: Tensor, upstream: Tensor
 ) -> Tensor:
-    """The transpose of the forward pass: both go to the planes, and the planes' products come back as taps."""
-    grid, planes, lanes = winograd.patch_grid(scheme, upstream.shape), scheme.inputs**2, program.lanes
-    patches, matrices = math.prod(grid), []
-    for tensor, side, pad in ((x, scheme.inputs, window.pad), (upstream, scheme.outputs, (0, 0))):
-        stride = round_up(tensor.shape[1], lanes)
-        out = program.temporary((planes, winograd.plane_size(patches * stride)))
-        patch = ops.Window((side, side), (scheme.outputs,) * 2, pad, (1, 1))
-        call = winograd.transform_call(program, scheme, tensor, patch, grid, out, out.shape[1], patches)
-        program.run_items(call, patches, winograd.transform_cost(scheme, tensor.shape[1], lanes))
-        matrices.append((Tensor(out.buffer, 0, (1, tensor.shape[1], patches), (0, 1, stride)), out.shape[1]))
-    (left, left_plane), (right, right_plane) = matrices
-    inputs, stride = x.shape[1], right.strides[2]
-    plane = winograd.plane_size(inputs * stride)
-    groups = _Groups(planes, left_plane, right_plane, plane)
-    sums = _sum_products(program, left, _POINT, inputs, right, groups, stride, planes * plane)
+    """The transpose of the forward pass: both go to the planes, and the planes' products come back as taps.
+
+    It takes a few images at a time, so that the planes stay in cache.
+    """
+    (images, *space), planes, lanes = winograd.patch_grid(scheme, upstream.shape), scheme.inputs**2, program.lanes
+    inputs, stride, threads = x.shape[1], round_up(upstream.shape[1], lanes), program.machine.threads
+    plane, partial = winograd.plane_size(inputs * stride), None
+    per_image = planes * math.prod(space) * (inputs + stride)
+    at_once = threads * max(1, max(_PLANES_PER_THREAD, planes * plane) // per_image)
+    for first in range(0, images, at_once):
+        part = [ops.Cut(first, min(at_once, images - first))]
+        grid = (part[0].length, *space)
+        left, left_plane = _to_planes(program, scheme, x.sliced(part), scheme.inputs, window.pad, grid)
+        right, right_plane = _to_planes(program, scheme, upstream.sliced(part), scheme.outputs, (0, 0), grid)
+        groups = _Groups(planes, left_plane, right_plane, plane)
+        partial = _sum_products(program, left, _POINT, inputs, right, groups, stride, planes * plane, partial)
+    assert partial
+    sums = reductions.reduce(program, "sum", partial, [0])
     taps = program.temporary((stride, inputs, *window.kernel), (1, 2, 3, 0))
     call = transforms.winograd_taps(planes=sums, plane=plane, taps=taps, width=stride, scheme=scheme)
     program.run_items(call, inputs, winograd.transform_cost(scheme, stride, lanes))
@@ -128,9 +150,8 @@ def weight_gradient(lowering: Lowering, op: ops.ConvolutionWeightGradient, value
     x, window, depth = joined_rows(lowering, forward, x)
     groups = _Groups(op.groups, inputs, outputs // op.groups, outputs // op.groups)
     first_group = upstream.sliced([ops.Cut(0, outputs // op.groups)], 1)
-    return _by_tap(
-        _sum_products(program, x, window, depth, first_group, groups, outputs, value.size), value.shape, outputs
-    )
+    partial = _sum_products(program, x, window, depth, first_group, groups, outputs, value.size)
+    return _by_tap(reductions.reduce(program, "sum", partial, [0]), value.shape, outputs)
 
 
 def pool_gradient(lowering: Lowering, op: ops.PoolGradient, value: Value) -> Tensor:

@@ -44,6 +44,8 @@ def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int, p
     if window.kernel not in _SCHEMES or max(*window.stride, *window.dilation) > 1 or op.groups > _MOST_GROUPS:
         return None
     outputs, inputs = weights[0] // op.groups, weights[1]
+    if inputs < lanes // 2:  # The transforms would work on mostly empty vectors.
+        return None
     per_use = inputs * -(-outputs // lanes) / 2
 
     def cost(scheme: Scheme) -> float:

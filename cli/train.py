@@ -1,0 +1,92 @@
+"""caffepy train"""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from . import options
+from .output import note
+
+if TYPE_CHECKING:
+    from caffepy.solvers import Solver
+
+
+@contextmanager
+def _obeying_signals(solver: "Solver") -> Iterator[None]:
+    def stop(number: int, frame: object) -> None:
+        solver.stop_requested = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C does not wait.
+
+    handlers: dict[int, Any] = {signal.SIGINT: stop, signal.SIGTERM: stop}
+    if hasattr(signal, "SIGHUP"):
+        handlers[signal.SIGHUP] = lambda number, frame: setattr(solver, "snapshot_requested", True)
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _log(line: str) -> None:
+    with suppress(OSError):  # Ctrl-C ends a `| tee` too, and the snapshot still has to be written.
+        note(line)
+
+
+def _picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("must end in .png, .svg or .pdf")
+    return path
+
+
+@click.command()
+@click.argument("solver_path", metavar="SOLVER", type=options.FILE)
+@click.option("-w", "--weights", multiple=True, metavar="FILE", help="Fine-tune from these weights. Repeatable.")
+@click.option("--snapshot", type=options.FILE, metavar="STATE", help="Resume from this solverstate.")
+@click.option("--metrics", type=options.FILE, metavar="FILE.csv", help="Write the loss, the rate and the outputs.")
+@click.option("--plot", type=options.FILE, metavar="FILE.png", callback=_picture, help="Draw their curves.")
+@options.runtime
+def train(
+    solver_path: Path,
+    weights: tuple[str, ...],
+    snapshot: Path | None,
+    metrics: Path | None,
+    plot: Path | None,
+    device: str,
+    **settings: Any,
+) -> None:
+    """Train a net.
+
+    Ctrl-C or SIGTERM writes a snapshot and stops; SIGHUP writes one and goes on.
+    """
+    if weights and snapshot:
+        raise click.UsageError("give -w to fine-tune or --snapshot to resume, not both")
+    from caffepy.solvers import Solver
+    from caffepy.tools.log import CaffeLog
+    from caffepy.tools.metrics import Metrics
+
+    from .training_bar import TrainingBar
+
+    options.check_device(device)
+    given = click.get_current_context().get_parameter_source
+    settings |= {name: None for name in ("seed", "level") if given(name) == click.core.ParameterSource.DEFAULT}
+    solver = Solver(solver_path, weights=weights or (() if snapshot else None), **settings)
+    recorder = Metrics(solver.param.display or 20, metrics, plot, resumes=bool(snapshot))
+    display = TrainingBar(solver.param.max_iter) if sys.stderr.isatty() else CaffeLog(_log)
+    solver.watchers += [display, recorder]
+    if solver.param.solver_mode == solver.param.GPU and given("device") == click.core.ParameterSource.DEFAULT:
+        display.noted("solver_mode is GPU, but caffepy has no GPU back end yet: training on the CPU")
+    for source in solver.weights:
+        display.noted(f"Finetuning from {source}")
+    try:
+        with _obeying_signals(solver):
+            solver.solve(snapshot)
+    finally:
+        if isinstance(display, TrainingBar):
+            display.close()
+        recorder.draw()
