@@ -4,7 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test lint schema bench-setup
 
 demo: .venv/.runtime
-	$(BIN)/caffepy run models/stripes/stripes.prototxt models/stripes/samples --top 2
+	cd models/fashion_lenet && ../../$(BIN)/caffepy run lenet.prototxt samples --top 2
+	cd models/fashion_lenet && ../../$(BIN)/caffepy train demo_solver.prototxt
 
 test: .venv/.dev
 	$(BIN)/pytest -q

@@ -1,11 +1,14 @@
 """Short ways to write and check a net."""
 
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from caffepy.cli.main import main
+from click.testing import CliRunner
 
 import caffepy
 from caffepy.formats.netfile import parse_net
@@ -50,6 +53,12 @@ def assert_close(got, want, tolerance=1e-5, what=""):
     scale = np.abs(want).max(initial=0)
     assert np.isfinite(scale), what
     np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * scale + 1e-7, err_msg=what)
+
+
+def call(command, status=0):
+    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
 
 
 def run_python(code, **options):

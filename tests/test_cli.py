@@ -1,7 +1,6 @@
 """The commands, as users type them."""
 
 import json
-import shlex
 import shutil
 import subprocess
 import sys
@@ -9,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from caffepy.cli.main import main
-from click.testing import CliRunner
 from PIL import Image
-from support import CASES, ROOT, assert_close, layer, randomise, run_python, source
+from support import CASES, assert_close, call, layer, randomise, run_python, source
 
 import caffepy
 
@@ -32,23 +29,10 @@ def _folder(tmp_path, monkeypatch):
     Image.fromarray(PIXELS).save("a.png")
 
 
-def call(command, status=0):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == status, result.stderr
-    return result
-
-
 def saved(command):
     call(f"run {command} -o out.npz")
     with np.load("out.npz") as arrays:
         return dict(arrays)
-
-
-def test_the_demo_names_each_sample():
-    stripes = ROOT / "models" / "stripes"
-    results = json.loads(call(f"run '{stripes}/stripes.prototxt' '{stripes}/samples' --json").stdout)
-    best = {Path(result["input"]).stem: result["outputs"]["prob"]["classes"][0]["label"] for result in results}
-    assert best == {name: name for name in ("falling", "horizontal", "rising", "vertical")}
 
 
 def test_pictures_become_bgr_minus_mean_times_scale():
@@ -56,6 +40,8 @@ def test_pictures_become_bgr_minus_mean_times_scale():
     assert_close(saved("same.prototxt a.png")["y"][0], BGR)
     assert_close(saved("same.prototxt a.png --mean 1,2,3 --scale 1/4")["y"][0], (BGR - mean) / 4)
     assert_close(saved("same.prototxt a.png --mean 1,2,3 --rgb")["y"][0], (BGR - mean)[::-1])
+    np.save("channels.npy", [[[1, 2, 3]]])
+    assert_close(saved("same.prototxt a.png --mean channels.npy")["y"][0], BGR - mean)
     np.save("mean.npy", BGR)
     assert not saved("same.prototxt a.png --mean mean.npy")["y"].any()
     assert (
@@ -111,6 +97,21 @@ def test_outputs_of_different_sizes_are_saved_apart():
     Image.fromarray(PIXELS[:3]).save("b.png")
     outputs = saved("same.prototxt a.png a.png b.png --size keep")
     assert {name: y.shape[2] for name, y in outputs.items()} == {"y/0": 4, "y/1": 4, "y/2": 3}
+
+
+def test_samples_stay_apart_when_the_batch_is_not_the_first_axis_or_is_fixed():
+    x = np.arange(18).reshape(3, 3, 2)
+    np.save("x.npy", x)
+    Path("time_major.prototxt").write_text(
+        source("x", 3, 3, 2) + layer("Permute", "y", "x", "permute_param { order: 1 }")
+    )
+    results = json.loads(call("run time_major.prototxt x.npy --json").stdout)
+    assert [result["outputs"]["y"]["values"] for result in results] == x.reshape(3, 6).tolist()
+    Path("fixed.prototxt").write_text(
+        source("x", 2, 3, 2) + layer("Reshape", "y", "x", "reshape_param { shape { dim: [2, -1] } }")
+    )
+    assert_close(saved("fixed.prototxt x.npy")["y"], x.reshape(3, 6))
+    assert "only on batches of 2" in call("run fixed.prototxt x.npy --batch-size 3", status=1).stderr
 
 
 def test_a_classifier_prints_its_best_labels():

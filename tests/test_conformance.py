@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 
 import pytest
 from conformance import check
@@ -12,27 +13,30 @@ import caffepy
 
 # The cases that use what caffepy does not have yet. They must be refused, never answered wrongly.
 REFUSED = re.compile(
-    r"layers/(dummy_data|hdf5_output|memory_data|python)"
-    r"|errors/missing_database"
-    r"|forks/(batch_norm_scale_bias|bn_|convolution_depthwise|interp|proposal|psroi|relu6|reorg|roi_|shuffle|upsample)"
+    r"forks/(batch_norm_scale_bias|bn_|convolution_depthwise|interp|proposal|psroi|relu6|reorg|roi_|shuffle|upsample)"
 )
-NAMES = [f"{suite}/{case}" for suite, case in check.discover(CASES) if not case.startswith("solver_")]
+NAMES = [f"{suite}/{case}" for suite, case in check.discover(CASES)]
 
 
-def run_case(folder, monkeypatch):
-    monkeypatch.chdir(folder)
+def run_case(folder, tmp_path, monkeypatch):
+    if any(folder.glob("*/CURRENT")):
+        pytest.importorskip("plyvel")
+    copy = shutil.copytree(folder, tmp_path / "case", copy_function=shutil.copyfile)
+    monkeypatch.chdir(copy)
+    monkeypatch.syspath_prepend(copy)
     settings = check.settings(folder)
     verdict = check.Verdict(settings)
-    (check.run_error if "must_mention" in settings else check.run_net)(caffepy, settings, verdict)
+    run = check.run_solver if (folder / "solver.prototxt").exists() else check.run_net
+    (check.run_error if "must_mention" in settings else run)(caffepy, settings, verdict)
     assert verdict.compared
     assert not verdict.problems
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp64"])
 @pytest.mark.parametrize("name", [name for name in NAMES if not REFUSED.match(name)])
-def test_case(name, precision, monkeypatch):
+def test_case(name, precision, tmp_path, monkeypatch):
     monkeypatch.setenv("CAFFEPY_PRECISION", precision)
-    run_case(CASES / name, monkeypatch)
+    run_case(CASES / name, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if REFUSED.match(name)])
@@ -43,8 +47,8 @@ def test_missing_feature_is_refused(name):
 
 @needs_public
 @pytest.mark.parametrize("folder", sorted(PUBLIC.glob("*/*/case.json")), ids=lambda path: path.parent.name)
-def test_published_model(folder, monkeypatch):
-    run_case(folder.parent, monkeypatch)
+def test_published_model(folder, tmp_path, monkeypatch):
+    run_case(folder.parent, tmp_path, monkeypatch)
 
 
 def published_deploy_nets():

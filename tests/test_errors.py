@@ -10,6 +10,7 @@ from support import CASES, assert_close, build, layer, randomise, source
 
 import caffepy
 from caffepy.formats.netfile import parse_net
+from caffepy.layers.context import Permissions
 
 NET = """\
 name: "tiny"
@@ -178,7 +179,7 @@ def test_mutated_files_end_in_a_result_or_an_error(seed, tmp_path):
     for case in chooser.sample(sorted(CASES.glob("[lnf]*/*/net.prototxt")), 250):
         try:
             text = mutated(b" ".join(case.read_bytes().split(b"\n ")), chooser).decode(errors="replace")
-            net = caffepy.Net(parse_net(text, "net.prototxt"), precision="fp64")
+            net = caffepy.Net(parse_net(text, "net.prototxt"), precision="fp64", permissions=Permissions(False, False))
             if (case.parent / "weights.caffemodel").exists():
                 weights = shutil.copyfile(case.parent / "weights.caffemodel", tmp_path / "weights")
                 content = bytearray(weights.read_bytes())

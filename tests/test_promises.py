@@ -192,6 +192,15 @@ def test_backward_uses_what_in_place_layers_overwrote(model, hold_weights):
     assert_close(net.params["a"][0].diff, at_a.T @ model.x)
 
 
+def test_backward_sees_units_that_the_user_switched_off(model):
+    net = model.net
+    net.forward()
+    net.blobs["a"].data[:, 1:] = 0
+    net.forward(start="b")
+    at_a = (1 + np.ones((3, 5)) @ model.wb) * (model.before_relu > 0) * [1, 0, 0, 0, 0]
+    assert_close(net.backward(y=np.ones((3, 5)))["x"], at_a @ model.wa)
+
+
 def test_backward_over_a_range(model):
     net = model.net
     net.forward(end="b")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from caffepy.errors import FileError
 
@@ -38,7 +38,7 @@ def _failing_as(action: str, path: Path, library: Any) -> Iterator[None]:
 class Database:
     """Both libraries allow a process one handle on each, so readers share it."""
 
-    _open: "weakref.WeakValueDictionary[Path, Database]" = weakref.WeakValueDictionary()
+    _open: ClassVar["weakref.WeakValueDictionary[Path, Database]"] = weakref.WeakValueDictionary()
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -26,8 +26,9 @@ _MISSING_FIELDS = {
     "data_param": "shuffle side task_class_num",
     "image_data_param": "ignore_label label_type mean_value min_height min_width regression short_side task_class_num",
     "memory_data_param": "label_size",
-    "transform_param": "add_noise bgr2rgb contrast_brightness_adjustment crop_h crop_height crop_w crop_width cvt_bgr2rgb "
-    "distort_param enable_classf_aug expand_param flow forward_packing horizontal_stretch_lower img_rand_resize_lower "
+    "transform_param": "add_noise bgr2rgb contrast_brightness_adjustment crop_h crop_height crop_w crop_width "
+    "cvt_bgr2rgb distort_param enable_classf_aug expand_param flow forward_packing horizontal_stretch_lower "
+    "img_rand_resize_lower "
     "max_color_shift max_rotation_angle min_side min_side_min noise_param pad rand_resize_ratio_lower "
     "random_aspect_ratio_param random_resize_param resize_param scale_factors smooth_filtering vertical_stretch_lower",
     "reshape_param": "pixelshuffler",

@@ -99,7 +99,11 @@ class Metrics(Watcher):
 
 def _named(outputs: Sequence[Score]) -> dict[str, float]:
     small = [score for score in outputs if score.values.size <= _MOST_ELEMENTS]
-    return {f"{name}[{at}]" if x.size > 1 else name: value for name, x, _ in small for at, value in enumerate(x.ravel().tolist())}
+    return {
+        f"{name}[{at}]" if x.size > 1 else name: value
+        for name, x, _ in small
+        for at, value in enumerate(x.ravel().tolist())
+    }
 
 
 def _csv(rows: Sequence[Sequence[object]]) -> bytes:

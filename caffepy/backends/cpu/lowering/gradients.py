@@ -129,9 +129,9 @@ def _depthwise(
     share, zeros = -(-rows // (4 * program.machine.threads)), filled(0, stride)
     out = program.temporary((-(-rows // share), taps * stride))
     call = kernels.sum_channelwise_products(
-        *windows.source(x, op.window, space, zeros), upstream=upstream, upstream_stride=upstream.pixel_stride, rows=rows,
-        share=share, channels=channels, out=out, out_stride=stride, zeros=zeros, window=small_window(op.window),
-        ragged=channels % program.lanes != 0,
+        *windows.source(x, op.window, space, zeros), upstream=upstream, upstream_stride=upstream.pixel_stride,
+        rows=rows, share=share, channels=channels, out=out, out_stride=stride, zeros=zeros,
+        window=small_window(op.window), ragged=channels % program.lanes != 0,
     )  # fmt: skip
     program.run_items(call, out.shape[0], share * space[-1] * taps * stride / program.lanes)
     return _by_tap(reductions.reduce(program, "sum", out, [0]), shape, stride)
@@ -162,9 +162,10 @@ def pool_gradient(lowering: Lowering, op: ops.PoolGradient, value: Value) -> Ten
     span = round_up(-(-channels // -(-2 * program.machine.threads // images)), LINE)
     taps, out_space = math.prod(window.kernel), upstream.shape[2:]
     call = kernels.unpool(
-        *windows.source(out, window, out_space, filled(0, 1)), x=x, upstream=upstream, upstream_stride=upstream.pixel_stride,
-        out=out, in_pixels=math.prod(space), out_rows=math.prod(out_space[:-1]), channels=channels, span=span,
-        table=program.scratch(2 * taps + 2), kind=op.pool.kind, ragged=channels % program.lanes != 0,
+        *windows.source(out, window, out_space, filled(0, 1)), x=x, upstream=upstream,
+        upstream_stride=upstream.pixel_stride, out=out, in_pixels=math.prod(space), out_rows=math.prod(out_space[:-1]),
+        channels=channels, span=span, table=program.scratch(2 * taps + 2), kind=op.pool.kind,
+        ragged=channels % program.lanes != 0,
     )  # fmt: skip
     program.run_items(call, images * -(-channels // span), math.prod(out_space) * taps * (2 + 4 * span / program.lanes))
     return out
