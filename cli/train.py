@@ -79,7 +79,8 @@ def train(
     recorder = Metrics(solver.param.display or 20, metrics, plot, resumes=bool(snapshot))
     display = TrainingBar(solver.param.max_iter) if sys.stderr.isatty() else CaffeLog(_log)
     solver.watchers += [display, recorder]
-    if solver.param.solver_mode == solver.param.GPU and given("device") == click.core.ParameterSource.DEFAULT:
+    asks_for_gpu = solver.param.HasField("solver_mode") and solver.param.solver_mode == solver.param.GPU
+    if asks_for_gpu and given("device") == click.core.ParameterSource.DEFAULT:
         display.noted("solver_mode is GPU, but caffepy has no GPU back end yet: training on the CPU")
     for source in solver.weights:
         display.noted(f"Finetuning from {source}")
