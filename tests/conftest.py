@@ -1,6 +1,8 @@
 import os
+from pathlib import Path
 
 import pytest
+from training_support import make_database
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -9,3 +11,10 @@ def _private_settings(tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("CAFFEPY_")]:
         del os.environ[name]
     os.environ["CAFFEPY_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def training_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_database()
+    Path("out").mkdir()

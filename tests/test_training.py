@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,95 +12,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import assert_close, call, layer, source
+from training_support import BODY, NET, make_database, weights, write_solver
 
 import caffepy
-from caffepy.data.databases import write_database
 from caffepy.formats import solverstate
-from caffepy.schema import messages as pb
 
-FILLED = 'weight_filler { type: "xavier" }'
-DATA = (
-    'data_param { source: "db" backend: LMDB batch_size: 4 rand_skip: 9 } '
-    "transform_param { crop_size: 6 mirror: true scale: 0.01 }"
-)
-BODY = (
-    layer("Convolution", "conv", "data", f"convolution_param {{ num_output: 8 kernel_size: 3 {FILLED} }}")
-    + layer("BatchNorm", "norm", "conv", tops="conv")
-    + layer("Scale", "scale", "conv", "scale_param { bias_term: true }", tops="conv")
-    + layer("ReLU", "relu", "conv", tops="conv")
-    + layer("Dropout", "drop", "conv")
-    + layer("InnerProduct", "fc", "drop", f"inner_product_param {{ num_output: 3 {FILLED} }}")
-    + layer("SoftmaxWithLoss", "loss", "fc label")
-)
-NET = layer("Data", "data", "", DATA, tops="data label") + BODY
-
-
-def make_database(labels=(0, 1, 2) * 5):
-    random = np.random.default_rng(0)
-    datums = [pb.Datum(channels=2, height=8, width=8, data=random.bytes(128), label=label) for label in labels]
-    shutil.rmtree("db", ignore_errors=True)
-    write_database(Path("db"), "LMDB", [(b"key%02d" % at, x.SerializeToString()) for at, x in enumerate(datums)])
-
-
-@pytest.fixture(autouse=True)
-def _folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    make_database()
-    Path("out").mkdir()
-
-
-def write_solver(fields="", net=NET):
-    Path("net.prototxt").write_text(net)
-    defaults = {
-        "base_lr": 0.05,
-        "momentum": 0.9,
-        "lr_policy": '"fixed"',
-        "max_iter": 12,
-        "snapshot_prefix": '"out/s"',
-        "random_seed": 1,
-    }
-    lines = [f"{name}: {value}" for name, value in defaults.items() if f"{name}:" not in fields]
-    Path("solver.prototxt").write_text("\n".join(['net: "net.prototxt"', *lines, fields]))
-    return "solver.prototxt"
-
-
-def weights(net):
-    return b"".join(blob.data.tobytes() for blobs in net.params.values() for blob in blobs)
-
-
-def recurrent_net():
-    import h5py
-
-    with h5py.File("rows.h5", "w") as file:
-        file["x"], file["cont"], file["y"] = (
-            np.random.default_rng(0).random((11, 2, 3)),
-            np.ones((11, 2)),
-            np.ones((11, 2, 4)),
-        )
-    Path("rows.txt").write_text("rows.h5\nrows.h5\n")
-    rows = layer(
-        "HDF5Data", "rows", "", 'hdf5_data_param { source: "rows.txt" batch_size: 3 shuffle: true }', tops="x cont y"
-    )
-    return (
-        rows
-        + layer("LSTM", "h", "x cont", f"recurrent_param {{ num_output: 4 {FILLED} }}")
-        + layer("EuclideanLoss", "loss", "h y")
-    )
-
-
-@pytest.mark.parametrize("snapshot_format", ["BINARYPROTO", "HDF5"])
-@pytest.mark.parametrize("net", [lambda: NET, recurrent_net], ids=["cropping and dropout", "shuffling and state"])
-def test_a_moved_snapshot_resumes_bit_for_bit(net, snapshot_format):
-    fields = f'type: "Adam" iter_size: 2 snapshot: 5 snapshot_format: {snapshot_format} test_iter: 1 test_interval: 4'
-    whole = caffepy.get_solver(write_solver(fields, net()))
-    whole.step(12)
-    Path("out").rename("moved")
-    Path("out").mkdir()
-    resumed = caffepy.get_solver("solver.prototxt", seed=99)
-    resumed.restore(next(Path("moved").glob("s_iter_5.solverstate*")))
-    resumed.step(7)
-    assert weights(resumed.net) == weights(whole.net)
-    assert resumed.test_nets[0].blobs["loss"].data == whole.test_nets[0].blobs["loss"].data
+pytestmark = pytest.mark.usefixtures("training_folder")
 
 
 def test_the_seed_decides_the_weights_however_the_steps_are_taken():
@@ -303,3 +219,44 @@ def test_a_kill_leaves_every_snapshot_whole(delay):
     for path in states:
         solver.restore(path)
         assert solverstate.read(path).iteration == solver.iter > 0
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_twin_batch_norms_both_add_to_the_statistics_that_they_share(fused):
+    shared = "".join(f'param {{ name: "{name}" lr_mult: 0 }} ' for name in "mvn")
+    shared += "batch_norm_param { moving_average_fraction: 0.5 }"
+    twins = "".join(source(x, 2, 1) + layer("BatchNorm", f"{x}n", x, shared) for x in "ab")
+    solver = caffepy.get_solver(write_solver(net=twins + layer("EuclideanLoss", "loss", "an bn")))
+    solver.net.blobs["a"].data[...], solver.net.blobs["b"].data[...] = [[1], [3]], [[10], [14]]
+    solver.step(1) if fused else solver.net.forward()
+    assert [blob.data.item() for blob in solver.net.params["an"]] == [2 * 0.5 + 12, 2 * 0.5 + 8, 1.5]
+
+
+def test_after_solve_the_blobs_are_those_of_the_last_step():
+    solved, stepped = (caffepy.get_solver(write_solver("test_iter: 1 test_interval: 5")) for _ in "ab")
+    solved.solve()
+    for _ in range(12):
+        stepped.step(1)
+    for got, want in ((solved.net, stepped.net), (solved.test_nets[0], stepped.test_nets[0])):
+        assert want.blobs["drop"].data.any()
+        assert_close(got.blobs["drop"].data, want.blobs["drop"].data)
+
+
+def test_a_loss_that_overflows_in_the_last_update_is_an_error():
+    net = source("x", 1, 1) + source("y", 1, 1) + layer("Bias", "b", "x") + layer("EuclideanLoss", "loss", "b y")
+    solver = caffepy.get_solver(write_solver("base_lr: 1e30 max_iter: 1 display: 1", net))
+    solver.net.blobs["y"].data[...] = 1
+    with pytest.raises(caffepy.TrainingError, match="inf at iteration 1"):
+        solver.solve()
+
+
+def test_a_python_layer_is_reshaped_once_when_built_and_once_a_step(monkeypatch):
+    Path("counting_layer.py").write_text(
+        "import caffe\nclass Count(caffe.Layer):\n    calls = 0\n    def reshape(self, bottom, top):\n"
+        "        self.calls += 1\n        top[0].reshape(4, 2, 6, 6)\n        top[1].reshape(4)\n"
+    )
+    monkeypatch.syspath_prepend(".")
+    feed = layer("Python", "data", "", 'python_param { module: "counting_layer" layer: "Count" }', tops="data label")
+    solver = caffepy.get_solver(write_solver(net=feed + BODY))
+    solver.step(2)
+    assert solver.net.layers[0].calls == 3

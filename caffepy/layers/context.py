@@ -1,6 +1,6 @@
 """One layer of one net: its definition, its parameters and its state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -73,6 +73,7 @@ class LayerContext:
         self._table: Value | None = None
         self._seed = Storage()
         self._weights_vary = False
+        self._updated: Mapping[Storage, Value] = {}
         self._graph = LayerGraph((), [], {}, [])
         registry.check_count("bottom", len(spec.bottom), self.kind.bottoms)
         registry.check_count("top", self.top_count, self.kind.tops)
@@ -94,8 +95,11 @@ class LayerContext:
         self._on_new_parameter(self, parameter)
         self.blobs.append(parameter)
 
-    def trace(self, bottoms: Sequence[Value], weights_vary: bool = False) -> LayerGraph:
-        self._weights_vary = weights_vary
+    def trace(
+        self, bottoms: Sequence[Value], weights_vary: bool = False, updated: Mapping[Storage, Value] | None = None
+    ) -> LayerGraph:
+        """`updated` has what earlier layers of the pass stored in their blobs, which this one may share."""
+        self._weights_vary, self._updated = weights_vary, updated or {}
         graph = self._graph = LayerGraph((), [], {}, [])
         result = self.kind.function(self, *bottoms)
         tops = (result,) if isinstance(result, Value) else result
@@ -119,10 +123,13 @@ class LayerContext:
                 f"this input needs weights of shape {shape}, but the layer's are {self.blobs[position].shape}",
                 help="the net takes only inputs of the size that it was built for",
             )
-        self._graph.parameters.append(
-            (ops.Input if self._weights_vary else ops.Stored)(self.blobs[position].storage, shape)()
-        )
-        return self._graph.parameters[-1]
+        storage = self.blobs[position].storage
+        if storage in self._updated:
+            value = ops.stop_gradient(ops.reshape(self._updated[storage], shape))
+        else:
+            value = (ops.Input if self._weights_vary else ops.Stored)(storage, shape)()
+        self._graph.parameters.append(value)
+        return value
 
     def table(self, read: Callable[[], Array]) -> Value:
         """A fixed array that is not one of the layer's blobs. It is read once."""

@@ -1,6 +1,7 @@
 """The data layers. Each takes its place in the data from its context's stream, so a snapshot can restore it."""
 
 import math
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -107,15 +108,18 @@ class MemoryData(Layer):
         ):
             wanted = f"a multiple of {self._shape[0]} samples of shape {self._shape[1:]}, and a label for each"
             raise InputError(f"MemoryData needs {wanted}, but got {images.shape} and {numbers.shape}")
-        # New arrays start at their first row, unless a snapshot has just said where the first ones stand.
-        self._stream.position *= not self._arrays
+        # Arrays start at their first row, unless they are those that a restored snapshot stopped in.
+        # The layer has no use for a seed, so that holds the labels' checksum.
+        checksum = zlib.crc32(numbers.tobytes())
+        if self._arrays or checksum != self._stream.seed:
+            self._stream.seed, self._stream.position = checksum, 0
         self._arrays = [images, numbers.reshape(-1, 1, 1, 1)]
 
     def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
         if not self._arrays:
             raise InputError("has no data yet", help="call net.set_input_arrays(data, labels)")
         first = self._stream.position * self._shape[0] % len(self._arrays[0])
-        self._stream.position += 1
+        self._stream.position = (first + self._shape[0]) % len(self._arrays[0]) // self._shape[0]
         _fill(top, [array[first : first + self._shape[0]] for array in self._arrays])
 
 

@@ -1,6 +1,7 @@
 """Layers that run as Python on blobs, between the compiled parts of a net."""
 
 import importlib
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,7 +80,8 @@ class Hdf5Output(Layer):
 
     def __init__(self, context: LayerContext) -> None:
         self._path = context.spec.hdf5_output_param.file_name if context.permissions.write_files else None
-        self._started = False
+        self._rows = context.stream
+        """Its position counts the rows written, so that a resumed run carries on from there."""
 
     def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
         if self._path is None:
@@ -91,18 +93,20 @@ class Hdf5Output(Layer):
         arrays = {
             name: x.data.reshape((*x.shape, 1, 1, 1, 1)[:4]) for name, x in zip(("data", "label"), bottom, strict=True)
         }
-        if not self._started:
+        if not self._rows.position or not os.path.exists(self._path):
             with write_atomically(self._path) as file, h5py.File(file, "w") as hdf5:
                 for name, array in arrays.items():
                     hdf5.create_dataset(name, data=array, maxshape=(None, *array.shape[1:]))
-            self._started = True
+            self._rows.position = bottom[0].num
             return
         try:
             with h5py.File(self._path, "r+") as hdf5:
                 if any(hdf5[name].shape[1:] != array.shape[1:] for name, array in arrays.items()):
                     raise NetError(f"cannot add rows of another shape to {self._path}")
+                rows = min(self._rows.position, len(hdf5["data"])) + bottom[0].num
                 for name, array in arrays.items():
-                    hdf5[name].resize(len(hdf5[name]) + len(array), 0)
+                    hdf5[name].resize(rows, 0)
                     hdf5[name][-len(array) :] = np.asarray(array)
-        except OSError as error:
+                self._rows.position = rows
+        except (OSError, KeyError, TypeError) as error:
             raise FileError(f"cannot write {self._path}: {error}") from None

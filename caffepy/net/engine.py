@@ -58,7 +58,7 @@ class Engine:
         structure.finish()
         if any(node.overwritten for node in self._nodes):
             self._cache.clear()
-            self.reshape()
+            self.reshape(hosts=False)
         computed = {top.storage for node in self._nodes for top in node.computed_tops}
         for storage in computed | {blob.diff_storage for node in self._nodes for blob in node.bottoms}:
             storage.observe(self)
@@ -95,12 +95,13 @@ class Engine:
     def trace(self, layers: range, shapes: Sequence[Shape]) -> ForwardTrace:
         return self.cached(("trace", layers, *shapes), ForwardTrace, self._nodes[layers.start : layers.stop], shapes)
 
-    def reshape(self) -> None:
+    def reshape(self, *, hosts: bool = True) -> None:
+        """Python layers may draw their data in `reshape`, so it is called exactly as often as in Caffe."""
         with self.lock:
             for segment in self.segments(self.everything):
-                if segment.host:
+                if segment.host and hosts:
                     segment.host.reshape_on_host()
-                else:
+                elif not segment.host:
                     planner = self.cached(("shapes", segment.layers), Planner, partial(self._plan_shapes, segment))
                     self.cached((planner, segment.shapes), planner, segment.shapes).apply()
 

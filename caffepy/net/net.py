@@ -65,7 +65,7 @@ class Net:
         self._layer_names = [node.name for node in nodes]
         self._blob_names = structure.blob_names
         if not self.unshaped_inputs:
-            self.reshape()
+            self._built = self.engine
         if weights is not None:
             self.copy_from(weights)
 

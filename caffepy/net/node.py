@@ -1,9 +1,9 @@
 """A layer in its place in a net."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from caffepy.blob import Blob
+from caffepy.blob import Blob, Storage
 from caffepy.errors import Error
 from caffepy.graph.core import Value
 from caffepy.layers.context import LayerContext, LayerGraph
@@ -42,9 +42,11 @@ class Node:
         aliased = {blob.storage for blob in self.bottoms if blob not in self.tops}
         return [top for top in self.tops if self.in_graph and top.storage not in aliased]
 
-    def trace(self, bottoms: Sequence[Value], weights_vary: bool = False) -> LayerGraph:
+    def trace(
+        self, bottoms: Sequence[Value], weights_vary: bool = False, updated: Mapping[Storage, Value] | None = None
+    ) -> LayerGraph:
         try:
-            return self.layer.trace(bottoms, weights_vary)
+            return self.layer.trace(bottoms, weights_vary, updated)
         except Error as error:
             raise self.blame(error) from None
 

@@ -49,7 +49,7 @@ class ForwardTrace:
         for node in (node for node in nodes if node.in_graph):
             # A value of its own for each bottom, at which the layer's gradient can stop.
             bottoms = [ops.stop_gradient(values[blob]) if training else values[blob] for blob in node.bottoms]
-            graph = node.trace(bottoms, training)
+            graph = node.trace(bottoms, training, self.updates)
             self.layers.append(Traced(node, bottoms, graph))
             for blob, kept in node.overwritten.items():
                 self.shapes[kept], self.writes[kept.storage] = values[blob].shape, values[blob]

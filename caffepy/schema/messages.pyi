@@ -419,20 +419,22 @@ class SolverState(_message.Message):
 class ResumeState(_message.Message):
     __slots__ = ("version", "layer")
     class Layer(_message.Message):
-        __slots__ = ("net", "name", "type", "seed", "position", "carried")
+        __slots__ = ("net", "name", "type", "seed", "position", "carried", "blobs")
         NET_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         TYPE_FIELD_NUMBER: _ClassVar[int]
         SEED_FIELD_NUMBER: _ClassVar[int]
         POSITION_FIELD_NUMBER: _ClassVar[int]
         CARRIED_FIELD_NUMBER: _ClassVar[int]
+        BLOBS_FIELD_NUMBER: _ClassVar[int]
         net: int
         name: str
         type: str
         seed: int
         position: int
         carried: _containers.RepeatedCompositeFieldContainer[BlobProto]
-        def __init__(self, net: _Optional[int] = ..., name: _Optional[str] = ..., type: _Optional[str] = ..., seed: _Optional[int] = ..., position: _Optional[int] = ..., carried: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ...) -> None: ...
+        blobs: _containers.RepeatedCompositeFieldContainer[BlobProto]
+        def __init__(self, net: _Optional[int] = ..., name: _Optional[str] = ..., type: _Optional[str] = ..., seed: _Optional[int] = ..., position: _Optional[int] = ..., carried: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ...) -> None: ...
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
     version: int

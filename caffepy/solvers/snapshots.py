@@ -1,16 +1,17 @@
 """Snapshots: a weights file and a solver state, which real Caffe reads and writes too."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from caffepy.blob import Shape, Storage
+from caffepy.blob import Floats, Parameter, Shape, Storage
 from caffepy.errors import FileError, TrainingError, WeightsError
 from caffepy.formats import blobproto, caffemodel, files, solverstate
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.solverstate import SolverState
+from caffepy.layers.context import LayerContext
 from caffepy.net import Net, loading
 from caffepy.schema import messages as pb
 
@@ -23,35 +24,48 @@ def check_writable(prefix: str) -> None:
     files.check_writable(f"{prefix}_iter_N.caffemodel", help)
 
 
+def _stateful_layers(nets: Sequence[Net]) -> Iterator[tuple[int, LayerContext, list[Parameter]]]:
+    """Each with its net's number, and its parameters that the first net lacks."""
+    saved = {blob.storage for net in nets[:1] for blobs in net.params.values() for blob in blobs}
+    for number, net in enumerate(nets):
+        for layer in (node.layer for node in net.structure.nodes):
+            own = [blob for blob in layer.blobs if number and blob.storage not in saved]
+            if layer.has_stream or layer.carried or own:
+                yield number, layer, own
+
+
+def _message(values: Floats) -> pb.BlobProto:
+    return pb.BlobProto.FromString(b"".join(blobproto.encode(values)))
+
+
 def positions(nets: Sequence[Net]) -> pb.ResumeState:
     """Where each layer stands in its data and its random numbers, and the state that it carries."""
     state = pb.ResumeState(version=_VERSION)
-    for number, net in enumerate(nets):
-        for layer in (node.layer for node in net.structure.nodes):
-            if layer.has_stream or layer.carried:
-                carried = [
-                    pb.BlobProto.FromString(b"".join(blobproto.encode(x.after.held))) for x in layer.carried.values()
-                ]
-                stream = {"seed": layer.stream.seed, "position": layer.stream.position} if layer.has_stream else {}
-                state.layer.add(net=number, name=layer.spec.name, type=layer.type, carried=carried, **stream)
+    for number, layer, blobs in _stateful_layers(nets):
+        stream = {"seed": layer.stream.seed, "position": layer.stream.position} if layer.has_stream else {}
+        stored = state.layer.add(net=number, name=layer.spec.name, type=layer.type, **stream)
+        stored.carried.extend(_message(x.after.held) for x in layer.carried.values())
+        stored.blobs.extend(_message(x.storage.view(x.shape)) for x in blobs)
     return state
 
 
 def return_to(state: pb.ResumeState, nets: Sequence[Net]) -> None:
     """A layer that the state does not know starts from the beginning, as all do in Caffe."""
     unclaimed = list(state.layer)
-    for number, net in enumerate(nets):
-        for layer in (node.layer for node in net.structure.nodes if node.layer.has_stream or node.layer.carried):
-            own = next((x for x in unclaimed if (x.net, x.name, x.type) == (number, layer.spec.name, layer.type)), None)
-            if own is not None:
-                unclaimed.remove(own)
-            if layer.has_stream:
-                layer.stream.seed, layer.stream.position = (own.seed, own.position) if own else (layer.stream.seed, 0)
-            for carried in layer.carried.values():
-                carried.after.held.fill(0)
-            for carried, stored in zip(layer.carried.values(), own.carried if own else (), strict=False):
-                values = blobproto.from_message(stored).data
-                np.copyto(carried.after.view(values.shape), values)
+    for number, layer, blobs in _stateful_layers(nets):
+        own = next((x for x in unclaimed if (x.net, x.name, x.type) == (number, layer.spec.name, layer.type)), None)
+        if own is not None:
+            unclaimed.remove(own)
+        if layer.has_stream:
+            layer.stream.seed, layer.stream.position = (own.seed, own.position) if own else (layer.stream.seed, 0)
+        for carried in layer.carried.values():
+            carried.after.held.fill(0)
+        for carried, stored in zip(layer.carried.values(), own.carried if own else (), strict=False):
+            values = blobproto.from_message(stored).data
+            np.copyto(carried.after.view(values.shape), values)
+        for blob, weights in zip(blobs, map(blobproto.from_message, own.blobs if own else ()), strict=False):
+            if weights.fits(blob.shape):
+                blob.data[...] = weights.data.reshape(blob.shape)
 
 
 def write(
@@ -86,9 +100,9 @@ def restore(path: Path, nets: Sequence[Net], history: History) -> SolverState:
             f"the {len(state.history)} histories in {path} do not fit the solver's {len(history)}", help=help
         )
     if state.learned_net:
-        # The file beside the state comes first, since a pair may have been moved or copied.
+        # The state's namesake comes first, since a pair may have been moved, copied or renamed.
         renamed = path.with_name(path.name.replace(".solverstate", ".caffemodel"))
-        places = [path.with_name(PureWindowsPath(state.learned_net).name or "_"), renamed, Path(state.learned_net)]
+        places = [renamed, path.with_name(PureWindowsPath(state.learned_net).name or "_"), Path(state.learned_net)]
         found = next((place for place in places if place != path and os.path.isfile(place)), None)
         if found is None:
             raise FileError(f"{path} needs the weights {state.learned_net}, which are neither there nor beside it")

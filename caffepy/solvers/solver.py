@@ -79,18 +79,14 @@ class Solver:
 
     def step(self, iterations: int) -> None:
         """It also tests and snapshots on schedule, and ignores `max_iter`."""
-        self._run(iterations, readable=True)
-
-    def _run(self, iterations: int, readable: bool) -> None:
-        """If `readable`, every blob and diff can be read afterwards."""
         options = self.param
         self._losses.clear()
         for left in reversed(range(iterations)):
             if self._due(options.test_interval) and (self.iter or options.test_initialization):
-                self.test_all(readable=readable)
+                self.test_all(readable=bool(self._callbacks) or left < options.test_interval)
             if self.stop_requested:
                 return
-            self._iterate(readable=bool(self._callbacks) or (readable and not left))
+            self._iterate(readable=bool(self._callbacks) or not left)
             if self._due(options.snapshot) or self.snapshot_requested:
                 self.snapshot_requested = False
                 self.snapshot()
@@ -159,7 +155,7 @@ class Solver:
             self.restore(resume_file)
         for watcher in self.watchers:
             watcher.started(self.iter)
-        self._run(options.max_iter - self.iter, readable=False)
+        self.step(options.max_iter - self.iter)
         if (options.snapshot_after_train or self.stop_requested) and self._snapshot_at != self.iter:
             self.snapshot()
         if self.stop_requested:
@@ -168,7 +164,9 @@ class Solver:
             return
         if self._due(options.display):
             self.net.forward()
-            self._losses.append(self._stepper.loss())
+            self._losses.append(loss := self._stepper.loss())
+            if not math.isfinite(loss):
+                raise self._diverged(loss)
             self._note(f"Iteration {self.iter}, loss = {sum(self._losses) / len(self._losses):g}")
         if self._due(options.test_interval):
             self.test_all()

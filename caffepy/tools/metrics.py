@@ -76,7 +76,7 @@ class Metrics(Watcher):
 
     def draw(self) -> None:
         """One panel for each name, with a curve for each net that has it."""
-        if not self._plot:
+        if not (self._plot and self._rows):
             return
         from matplotlib.figure import Figure
 
