@@ -1,6 +1,6 @@
 """The gradients that no forward kernel can compute: of weights, and of pooling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from caffepy.backends.cpu.jit.builder import Builder, Variable, select
@@ -101,10 +101,13 @@ def sum_products(
     with k.denormals_flushed():
         for first in k.range(start, stop, CHUNK):
             count = (stop - first).at_most(CHUNK)
-            _list_pixels(k, source, first + count - 1, k.integer(1), taps >> 1, group * in_group_step, table)
+            # After its share a thread goes on to the next group; the pixels that follow are another thread's.
+            wraps = ((first + count >= stop) & (groups > 1)).count()
+            following = select(wraps > 0, start, first + count - 1)
+            _list_pixels(k, source, following, k.integer(1), taps >> 1, (group + wraps) * in_group_step, table)
             ahead = [
                 _Lookahead(table.pointer(0), in_prefetch_step),
-                _Lookahead(upstream + (first + count) * upstream_stride, upstream_prefetch_step),
+                _Lookahead(upstream + following * upstream_stride + wraps * upstream_group_step, upstream_prefetch_step),
             ]
             for column in k.range(part * span, ((part + 1) * span).at_most(outputs), width):
                 rooms = [outputs - column - j * k.lanes if ragged else None for j in range(tile.vectors)]
@@ -178,7 +181,6 @@ def sum_channelwise_products(
 @Kernel
 def unpool(
     k: Builder,
-    x: Pointer,
     upstream: Pointer,
     upstream_stride: Int,
     out: Pointer,
@@ -186,8 +188,9 @@ def unpool(
     out_rows: Int,
     channels: Int,
     span: Int,
-    table: Pointer,
+    unused: Pointer,
     *,
+    window: SmallWindow | None,
     kind: str,
     ragged: bool,
 ) -> None:
@@ -198,28 +201,31 @@ def unpool(
     source = Source(k)
     image, part = divmod(k.item, (channels + span - 1) // span)
     start, stop = part * span, ((part + 1) * span).at_most(channels)
-    for pixel in k.range(image * in_pixels, (image + 1) * in_pixels):
+    for at in k.range(image * in_pixels, (image + 1) * in_pixels):
         for channel in k.range(start, stop, k.lanes):
-            k.store(out + pixel * channels + channel, k.vector(0), channels - channel if ragged else None)
+            k.store(out + at * channels + channel, k.vector(0), channels - channel if ragged else None)
+
+    def taps(out_row: Int, out_column: Int) -> Iterator[tuple[Int, Pointer, Pointer]]:
+        """Each one's number, input and gradient. The padding's gradients go to `unused`."""
+        for row_tap in map(k.integer, range(window.row_taps)) if window else k.range(0, source.row_taps):
+            for tap in map(k.integer, range(window.taps)) if window else k.range(0, source.taps):
+                row, column = source.row(out_row, row_tap), source.column(source.first_column(out_column) + tap)
+                number = k.lanes_of(row_tap * (window.taps if window else source.taps) + tap)
+                yield number, source.pixel(row, column), select((row | column) >= 0, out + (row + column), unused)
+
     for out_row in k.range(image * out_rows, (image + 1) * out_rows):
         for out_column in k.range(0, source.out_width):
-            count = Variable(k.integer(0))
-            for row_tap in k.range(0, source.row_taps):
-                for tap in k.range(0, source.taps):
-                    row, column = source.row(out_row, row_tap), source.column(source.first_column(out_column) + tap)
-                    table[count.get()] = row + column
-                    count.set(count.get() + ((row | column) >= 0).count())
+            unrolled = list(taps(out_row, out_column)) if window else None
             for channel in k.range(start, stop, k.lanes):
                 room = channels - channel if ragged else None
                 gradient = k.load(
                     upstream + (out_row * source.out_width + out_column) * upstream_stride + channel, room
                 )
                 best, winner = Variable(k.vector(NEUTRAL[MAX])), Variable(k.lanes_of(k.integer(-1)))
-                for at in k.range(0, count.get()) if kind == MAX else ():
-                    value = k.load(x + table[at] + channel, room)
-                    winner.set(select(value > best.get(), k.lanes_of(at), winner.get()))
+                for number, pixel, _ in (unrolled or taps(out_row, out_column)) if kind == MAX else ():
+                    value = k.load(pixel + channel, room)
+                    winner.set(select(value > best.get(), number, winner.get()))
                     best.set(best.get().at_least(value))
-                for at in k.range(0, count.get()):
-                    place = out + table[at] + channel
-                    share = select(winner.get().equals(k.lanes_of(at)), gradient, 0) if kind == MAX else gradient
-                    k.store(place, k.load(place, room) + share, room)
+                for number, _, place in unrolled or taps(out_row, out_column):
+                    share = select(winner.get().equals(number), gradient, 0) if kind == MAX else gradient
+                    k.store(place + channel, k.load(place + channel, room) + share, room)

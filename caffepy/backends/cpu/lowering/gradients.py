@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from caffepy.backends.cpu.kernels import gradients as kernels
 from caffepy.backends.cpu.kernels import winograd as transforms
+from caffepy.backends.cpu.kernels.channelwise import MAX, NEUTRAL
 from caffepy.backends.cpu.lowering import reductions, strided, windows, winograd
 from caffepy.backends.cpu.lowering.channelwise import small_window
 from caffepy.backends.cpu.lowering.context import Lowering, filled
@@ -162,10 +163,10 @@ def pool_gradient(lowering: Lowering, op: ops.PoolGradient, value: Value) -> Ten
     span = round_up(-(-channels // -(-2 * program.machine.threads // images)), LINE)
     taps, out_space = math.prod(window.kernel), upstream.shape[2:]
     call = kernels.unpool(
-        *windows.source(out, window, out_space, filled(0, 1)), x=x, upstream=upstream,
+        *windows.source(x, window, out_space, filled(NEUTRAL[MAX], channels)), upstream=upstream,
         upstream_stride=upstream.pixel_stride, out=out, in_pixels=math.prod(space), out_rows=math.prod(out_space[:-1]),
-        channels=channels, span=span, table=program.scratch(2 * taps + 2), kind=op.pool.kind,
-        ragged=channels % program.lanes != 0,
+        channels=channels, span=span, unused=program.scratch(channels), window=small_window(window),
+        kind=op.pool.kind, ragged=channels % program.lanes != 0,
     )  # fmt: skip
     program.run_items(call, images * -(-channels // span), math.prod(out_space) * taps * (2 + 4 * span / program.lanes))
     return out
