@@ -21,7 +21,7 @@ _CACHED_SUMS = 2**16
 _PRIVATE_SUMS = 2**18
 _FEW_PIXELS = 512
 _LEAST_SHARE = 16
-_PLANES_PER_THREAD = 2**18
+_PLANES_PER_THREAD = 2**19
 _POINT = ops.Window((1,), (1,), (0,), (1,))
 
 
@@ -68,8 +68,8 @@ def _sum_products(
         upstream_stride=upstream.pixel_stride, out=out, out_stride=stride, pixels=pixels, share=share, share_step=size,
         groups=groups.number, depth=depth, outputs=outputs, span=span, in_group_step=groups.input_step,
         upstream_group_step=groups.upstream_step, out_group_step=groups.out_step,
-        in_prefetch_step=min(LINE, -(-x.strides[-1] * math.prod(window.stride) // visits)),
-        upstream_prefetch_step=min(LINE, -(-(upstream.pixel_stride or 0) // visits)),
+        in_prefetch_step=min(LINE, max(1, x.strides[-1] * math.prod(window.stride) // visits)),
+        upstream_prefetch_step=min(LINE, max(1, (upstream.pixel_stride or 0) // visits)),
         table=program.scratch(2 * kernels.CHUNK, panel.size), panel=panel, tile=tile, ragged=outputs % width != 0,
         short_tile=depth % tile.pixels != 0, adds=bool(earlier),
     )  # fmt: skip
