@@ -105,9 +105,10 @@ def sum_products(
             wraps = ((first + count >= stop) & (groups > 1)).count()
             following = select(wraps > 0, start, first + count - 1)
             _list_pixels(k, source, following, k.integer(1), taps >> 1, (group + wraps) * in_group_step, table)
+            next_upstream = upstream + following * upstream_stride + wraps * upstream_group_step
             ahead = [
                 _Lookahead(table.pointer(0), in_prefetch_step),
-                _Lookahead(upstream + following * upstream_stride + wraps * upstream_group_step, upstream_prefetch_step),
+                _Lookahead(next_upstream, upstream_prefetch_step),
             ]
             for column in k.range(part * span, ((part + 1) * span).at_most(outputs), width):
                 rooms = [outputs - column - j * k.lanes if ragged else None for j in range(tile.vectors)]
