@@ -50,7 +50,7 @@ class Engine:
         self._nodes = structure.nodes
         self._settings = settings
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
-        self._copies: defaultdict[Hashable, defaultdict[Storage, Storage]] = defaultdict(partial(defaultdict, Storage))
+        self._copies: defaultdict[int, defaultdict[Storage, Storage]] = defaultdict(partial(defaultdict, Storage))
         self._watched: dict[Storage, int] = {}
         self._passes = 0
         self._weights_lent = False
@@ -144,9 +144,7 @@ class Engine:
             if not pending.layers or pending.layers.stop <= layers.start or pending.layers.start >= layers.stop
         ]
         replayable = forward.skipped and not only_wanted
-        copies = (
-            self.copy(layers.start, [(blob.storage, blob.shape) for blob in segment.boundary]) if replayable else {}
-        )
+        copies = self._copy_boundary(segment) if replayable else {}
         for prepare in forward.preparations:
             prepare()
         self.run(forward.run, copies, forward.shapes, layers)
@@ -154,12 +152,12 @@ class Engine:
             replay = partial(self._replay, layers, shapes, forward.skipped, copies)
             self.pending.append(Pending(layers, forward.skipped, replay, reads_weights=True))
 
-    def copy(self, owner: Hashable, reads: Iterable[tuple[Storage, Shape]]) -> dict[Storage, Storage]:
-        """Private copies to replay a pass from. They take the memory of the owner's last ones."""
+    def _copy_boundary(self, segment: Segment) -> dict[Storage, Storage]:
+        """Private copies to replay a pass from. They take the memory of the last ones from the same layer on."""
         copies = {}
-        for storage, shape in reads:
-            copies[storage] = self._copies[owner][storage]
-            np.copyto(copies[storage].view(shape), storage.view(shape))
+        for blob in segment.boundary:
+            copies[blob.storage] = self._copies[segment.layers.start][blob.storage]
+            np.copyto(copies[blob.storage].view(blob.shape), blob.storage.view(blob.shape))
         return copies
 
     def run(self, run: Run, copies: Mapping[Storage, Storage], shapes: Shapes, layers: range) -> None:

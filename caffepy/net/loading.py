@@ -29,9 +29,8 @@ def _pairs(node: Node, stored: StoredLayer, source: str) -> list[tuple[Parameter
             error.place = node.origin.place("num_output")
             raise _named(node, error)
     found = dict(stored.blobs)
-    if (
-        stored.from_nvcaffe and node.layer.type == "BatchNorm"
-    ):  # NVCaffe stores finished statistics beside a stale weight.
+    # NVCaffe stores finished statistics beside a stale weight.
+    if stored.from_nvcaffe and node.layer.type == "BatchNorm":
         found[2] = StoredBlob(np.ones(1, np.float32))
     return [(blobs[at], blob) for at, blob in found.items()]
 

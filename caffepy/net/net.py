@@ -164,7 +164,7 @@ class Net:
     def _forward(self, start: int, end: int) -> float:
         """By layer numbers, which scripts use although it is private in pycaffe. Returns the loss."""
         nodes = self.structure.nodes[start : end + 1]
-        losses = [top for node in nodes for top, weight in zip(node.tops, node.loss_weights, strict=True) if weight]
+        losses = [top for node in nodes for top in node.loss_tops]
         self.engine.forward(range(start, end + 1), [top.storage for top in (*losses, *nodes[-1].tops)])
         return sum(float(np.vdot(top.data, top.diff)) for top in losses)
 

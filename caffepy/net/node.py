@@ -37,6 +37,10 @@ class Node:
         """For a bottom that is changed in place: where its value is kept for the backward pass."""
 
     @property
+    def loss_tops(self) -> list[Blob]:
+        return [top for top, weight in zip(self.tops, self.loss_weights, strict=True) if weight]
+
+    @property
     def computed_tops(self) -> list[Blob]:
         """Not those that the user fills, nor those that share a bottom's memory."""
         aliased = {blob.storage for blob in self.bottoms if blob not in self.tops}

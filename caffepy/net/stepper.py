@@ -17,7 +17,7 @@ from caffepy.graph.core import FLOAT_MAX, Value, topological
 from caffepy.net.engine import Engine, Pending
 from caffepy.net.node import Node
 from caffepy.net.passes import Run, Shapes
-from caffepy.net.traces import Diffs, ForwardTrace, boundary
+from caffepy.net.traces import Diffs, ForwardTrace, boundary, read
 
 
 class _StepTrace:
@@ -41,9 +41,7 @@ class Stepper:
         self._fusable = not any(
             node.layer.kind.dynamic or (node.host and (node.bottoms or node.layer.blobs)) for node in nodes
         )
-        self._losses = [
-            top for node in nodes for top, weight in zip(node.tops, node.loss_weights, strict=True) if weight
-        ]
+        self._losses = [top for node in nodes for top in node.loss_tops]
         self._parameters = {blob.diff_storage: blob.shape for node in nodes for blob in node.layer.blobs}
         outputs = map(engine.structure.blobs.__getitem__, engine.structure.outputs)
         self._wanted = {blob.storage for blob in (*self._losses, *outputs, *self._boundary)}
@@ -90,7 +88,7 @@ class Stepper:
         writes |= trace.forward.updates | diffs.of_parameters
         writes |= {storage: value for storage, value in diffs.of_blobs.items() if storage in asked}
         for storage, shape in () if accumulate else self._parameters.items():
-            writes.setdefault(storage, ops.zeros_like(ops.Input(storage, shape)()))
+            writes.setdefault(storage, ops.zeros_like(read(storage, shape)))
         skipped = [frozenset(part.keys() - asked) for part in (trace.forward.writes, diffs.of_blobs)]
         return Run.compile(self._engine.backend, writes), skipped
 

@@ -15,7 +15,7 @@ from caffepy.layers.context import LayerGraph
 from caffepy.net.node import Node
 
 
-def _read(storage: Storage, shape: Shape) -> Value:
+def read(storage: Storage, shape: Shape) -> Value:
     return ops.Input(storage, shape)()
 
 
@@ -39,7 +39,7 @@ class Traced(NamedTuple):
 class ForwardTrace:
     def __init__(self, nodes: Sequence[Node], shapes: Sequence[Shape], *, training: bool = False) -> None:
         """The shapes are those of the boundary. In training, weights are inputs rather than constants."""
-        values = {blob: _read(blob.storage, shape) for blob, shape in zip(boundary(nodes), shapes, strict=True)}
+        values = {blob: read(blob.storage, shape) for blob, shape in zip(boundary(nodes), shapes, strict=True)}
         self.layers: list[Traced] = []
         self.shapes: dict[Blob, Shape] = {}
         self.writes: dict[Storage, Value] = {}
@@ -65,7 +65,7 @@ def _reading_tops(
 ) -> list[Value | None]:
     pairs = zip(node.tops, graph.tops, strict=True)
     stored = {
-        y: _read(top.storage, y.shape) for top, y in pairs if top in node.final_tops and y.inputs and not y.op.dynamic
+        y: read(top.storage, y.shape) for top, y in pairs if top in node.final_tops and y.inputs and not y.op.dynamic
     }
     new = iter(replaced([x for x in gradients if x], stored | {seed: seed for seed in seeds}))
     return [gradient and next(new) for gradient in gradients]
@@ -84,8 +84,7 @@ class Diffs:
                 top.shape if value.op.dynamic else value.shape for top, value in zip(node.tops, graph.tops, strict=True)
             ]
             seeds = [
-                diff or _read(top.diff_storage, shape)
-                for diff, top, shape in zip(diffs, node.tops, shapes, strict=True)
+                diff or read(top.diff_storage, shape) for diff, top, shape in zip(diffs, node.tops, shapes, strict=True)
             ]
             gradients = backpropagate(zip(graph.tops, seeds, strict=True), [*bottoms, *graph.parameters])
             if from_blobs:
@@ -96,12 +95,12 @@ class Diffs:
             for at, (blob, gradient) in enumerate(zip(node.layer.blobs, gradients[len(bottoms) :], strict=True)):
                 if gradient and node.wants_gradient(at):
                     key = blob.diff_storage
-                    old = self.of_parameters.get(key) or (_read(key, blob.shape) if accumulate else None)
+                    old = self.of_parameters.get(key) or (read(key, blob.shape) if accumulate else None)
                     self.of_parameters[key] = ops.add(ops.reshape(old, blob.shape), gradient) if old else gradient
 
 
 def _retraced(node: Node) -> Traced:
-    bottoms = [_read(kept.storage, kept.shape) for kept in map(node.overwritten.get, node.bottoms, node.bottoms)]
+    bottoms = [read(kept.storage, kept.shape) for kept in map(node.overwritten.get, node.bottoms, node.bottoms)]
     graph = node.trace(bottoms)
     if any(value.shape != top.shape and not value.op.dynamic for value, top in zip(graph.tops, node.tops, strict=True)):
         raise node.blame(ShapeError("its bottoms were reshaped since the forward pass", help="run forward() first"))

@@ -103,11 +103,14 @@ class Solver:
         for _, on_gradients_ready in self._callbacks:
             on_gradients_ready()
         self.apply_update()
+        smoothed = self._smoothed_loss()
         for watcher in self.watchers:
-            smoothed = sum(self._losses) / len(self._losses)
             watcher.stepped(iteration, smoothed, self.lr)
             if options.display > 0 and iteration % options.display == 0:
                 watcher.displayed(iteration, smoothed, self.lr, progress.scores(self.net))
+
+    def _smoothed_loss(self) -> float:
+        return sum(self._losses) / len(self._losses)
 
     def _diverged(self, loss: float) -> TrainingError:
         node = self._stepper.first_bad_layer()
@@ -167,7 +170,7 @@ class Solver:
             self._losses.append(loss := self._stepper.loss())
             if not math.isfinite(loss):
                 raise self._diverged(loss)
-            self._note(f"Iteration {self.iter}, loss = {sum(self._losses) / len(self._losses):g}")
+            self._note(f"Iteration {self.iter}, loss = {self._smoothed_loss():g}")
         if self._due(options.test_interval):
             self.test_all()
         self._note("Optimization Done.")

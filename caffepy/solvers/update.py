@@ -9,6 +9,7 @@ from caffepy.graph.core import Value
 from caffepy.graph.expr import Expr
 from caffepy.net.engine import Engine
 from caffepy.net.passes import Run
+from caffepy.net.traces import read
 from caffepy.schema import messages as pb
 from caffepy.solvers.rules import RULES
 
@@ -29,10 +30,6 @@ class _Learnable(NamedTuple):
     lr_mult: float
     decay_mult: float
     histories: list[Storage]
-
-
-def _read(storage: Storage, shape: Shape) -> Value:
-    return ops.Input(storage, shape)()
 
 
 class Updater:
@@ -66,7 +63,7 @@ class Updater:
         limit = self._options.clip_gradients
         if limit < 0 or not self._learnables:
             return None
-        diffs = [_read(own.blob.diff_storage, own.blob.shape) for own in self._learnables]
+        diffs = [read(own.blob.diff_storage, own.blob.shape) for own in self._learnables]
         squares = ops.total(ops.concat([ops.reshape(ops.total(ops.multiply(x, x)), (1,)) for x in diffs], 0))
         return ops.apply(lambda total: expr.where(expr.sqrt(total) > limit, limit / expr.sqrt(total), 1), squares)
 
@@ -80,11 +77,11 @@ class Updater:
 
     def _plan(self) -> Run:
         clipping, writes = self._clipping(), dict[Storage, Value]()
-        scalars = [_read(self._rate, ()), *([clipping] if clipping else [])]
+        scalars = [read(self._rate, ()), *([clipping] if clipping else [])]
         for own in (own for own in self._learnables if own.lr_mult):
             storages = [own.blob.storage, own.blob.diff_storage, *own.histories]
             results = ops.apply_together(
-                partial(self._formula, own), *[_read(x, own.blob.shape) for x in storages], *scalars
+                partial(self._formula, own), *[read(x, own.blob.shape) for x in storages], *scalars
             )
             writes.update(zip(storages, results, strict=True))
         return Run.compile(self._engine.backend, writes, in_place=True)

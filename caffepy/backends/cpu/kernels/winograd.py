@@ -4,7 +4,7 @@ A patch of n x n inputs gives m x m outputs, where n = m + kernel - 1. Transform
 as n * n planes, each a matrix of patches by channels, and the planes are multiplied separately.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from math import prod
@@ -89,6 +89,13 @@ def _from_points(matrix: Matrix, values: Sequence[Vector]) -> list[Vector]:
     ]
 
 
+def _to_planes(k: Builder, matrix: Matrix, patch: Iterable[Sequence[Vector]], first: Pointer, plane: Int) -> None:
+    rows = [_to_points(matrix, row) for row in patch]
+    for j, column in enumerate(zip(*rows, strict=True)):
+        for i, value in enumerate(_to_points(matrix, column)):
+            k.store(first + plane * (i * len(matrix) + j), value)
+
+
 def _from_planes(k: Builder, matrix: Matrix, first: Pointer, plane: Int) -> Iterator[tuple[int, int, Vector]]:
     size = len(matrix[0])
     rows = [_from_points(matrix, [k.load(first + plane * (i * size + j)) for j in range(size)]) for i in range(size)]
@@ -103,12 +110,8 @@ def winograd_weights(k: Builder, taps: Pointer, width: Int, planes: Pointer, pla
     matrix, size = _matrices(scheme)[1], scheme.kernel
     taps += k.item * width * size**2
     for at in k.range(0, width, k.lanes):
-        rows = [
-            _to_points(matrix, [k.load(taps + width * (i * size + j) + at) for j in range(size)]) for i in range(size)
-        ]
-        for j, column in enumerate(zip(*rows, strict=True)):
-            for i, value in enumerate(_to_points(matrix, column)):
-                k.store(planes + plane * (i * scheme.inputs + j) + k.item * width + at, value)
+        patch = ([k.load(taps + width * (i * size + j) + at) for j in range(size)] for i in range(size))
+        _to_planes(k, matrix, patch, planes + k.item * width + at, plane)
 
 
 @Kernel
@@ -137,10 +140,8 @@ def winograd_input(
     with k.denormals_flushed():
         for channel in k.range(0, channels, k.lanes):
             room = channels - channel if ragged else None
-            rows = [_to_points(matrix, [k.load(pixel + channel, room) for pixel in row]) for row in pixels]
-            for j, column in enumerate(zip(*rows, strict=True)):
-                for i, value in enumerate(_to_points(matrix, column)):
-                    k.store(out + plane * (i * scheme.inputs + j) + channel, value)
+            patch = ([k.load(pixel + channel, room) for pixel in row] for row in pixels)
+            _to_planes(k, matrix, patch, out + channel, plane)
 
 
 @Kernel
