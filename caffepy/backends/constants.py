@@ -3,8 +3,17 @@
 import weakref
 from collections.abc import Callable, Hashable
 
+import numpy as np
+
 from caffepy.graph import ops
-from caffepy.graph.core import Array, Value, topological
+from caffepy.graph.core import Array, Value, evaluate, topological
+
+
+def computed(constant: Value) -> Array:
+    """On the host, in float32."""
+    dtype = np.float64 if isinstance(constant.op, ops.Elementwise) else np.float32
+    with np.errstate(over="ignore"):
+        return evaluate([constant], {}, np, dtype)[0].astype(np.float32, copy=False)
 
 
 def _identity(value: Value) -> Hashable:

@@ -261,6 +261,14 @@ def shifted(expr: Expr) -> Expr:
     return substitute(expr, tuple(map(operand, range(1, max(expr.operands, default=0) + 2))))
 
 
+@lru_cache(maxsize=1024)
+def lift_literals(expr: Expr, operands: int) -> tuple[Expr, tuple[float, ...]]:
+    """Make further operands of its numbers, so that one kernel serves whatever they are."""
+    numbers = [part for part in (*expr.parts, expr) if part.kind == "literal" and part.number != 0]
+    slots = {part: operand(operands + at) for at, part in enumerate(numbers)}
+    return expr.fold(lambda part, args: slots.get(part) or rebuild(part, args)), tuple(x.number for x in numbers)
+
+
 def unbundled(expr: Expr) -> tuple[Expr, ...]:
     return expr.args if expr.kind == "bundle" else (expr,)
 

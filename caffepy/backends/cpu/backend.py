@@ -31,17 +31,6 @@ class CpuBackend:
         self.weights_epoch += 1
 
 
-def _note_joins(lowering: Lowering, order: Sequence[Value]) -> None:
-    for value in order:
-        if isinstance(value.op, ops.Result):
-            lowering.bundled[value.inputs[0], value.op.position] = value
-        elif isinstance(value.op, ops.Concat) and not value.constant:
-            start = 0
-            for source in value.inputs:
-                lowering.joined.setdefault(source, (value, ops.Cut(start, source.shape[value.op.axis])))
-                start += source.shape[value.op.axis]
-
-
 def _compute_dynamic(results: dict[int, Array], position: int, op: Op, *arrays: Array) -> None:
     results[position] = np.ascontiguousarray(op.compute(np, *arrays), np.float32)
 
@@ -64,7 +53,7 @@ class CpuPlan:
         positions: dict[Value, list[int]] = {}
         for position, value in enumerate(outputs):
             positions.setdefault(value, []).append(position)
-        _note_joins(lowering, order)
+        lowering.note_joins(order)
         for value in order:
             if value.inputs and not value.constant and not value.op.dynamic:
                 lowering.tensors[value] = rules.lower(lowering, value)

@@ -7,7 +7,7 @@ import numpy as np
 
 from caffepy.backends.cpu import memory, threads
 from caffepy.backends.cpu.program import HostStep, Program
-from caffepy.backends.cpu.tensors import ARENA, FIRST_EXTERNAL, FIXED, Tensor
+from caffepy.backends.tensors import ARENA, FIRST_EXTERNAL, FIXED, Tensor
 from caffepy.graph.core import Array
 from caffepy.graph.sizes import Resolve
 

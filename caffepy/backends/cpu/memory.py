@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from caffepy.backends.cpu.tensors import Buffer
+from caffepy.backends.tensors import Buffer
 from caffepy.graph.core import Array
 
 LINE = 16

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from caffepy.backends.cpu import memory
 from caffepy.backends.cpu.jit.compiler import Call, Kernel
 from caffepy.backends.cpu.jit.target import Target
-from caffepy.backends.cpu.tensors import ARENA, FIRST_EXTERNAL, SCRATCH, Buffer, Tensor
+from caffepy.backends.tensors import ARENA, FIRST_EXTERNAL, SCRATCH, Buffer, Tensor
 from caffepy.graph import sizes
 from caffepy.graph.core import Array, Shape
 

@@ -2,79 +2,13 @@
 
 import itertools
 import math
-import operator
-from dataclasses import dataclass, replace
 from typing import Any
 
-from caffepy.graph import expr, ops
-from caffepy.graph.core import Array, Op, Shape, Value
+from caffepy.backends.rewrites import Ordered, RowProduct, pool, pool_gradient, top_index
+from caffepy.graph import ops
+from caffepy.graph.core import Value
 
 _SHORT_AXIS = 32
-
-
-@dataclass(frozen=True)
-class Ordered(Op):
-    """The input, dense in memory with its axes in this order."""
-
-    order: Shape
-
-    def shape(self, *shapes: Shape) -> Shape:
-        return shapes[0]
-
-    def compute(self, xp: Any, *arrays: Array) -> Array:
-        return arrays[0]
-
-
-@dataclass(frozen=True)
-class RowProduct(Op):
-    """x @ w.T, whose weights are laid out like a convolution's."""
-
-    foldable = False
-
-    def shape(self, *shapes: Shape) -> Shape:
-        return shapes[0][0], shapes[1][0]
-
-    def compute(self, xp: Any, *arrays: Array) -> Array:
-        return arrays[0] @ arrays[1].T
-
-
-@dataclass(frozen=True)
-class PoolDivisors(Op):
-    pool: ops.Pool
-    reads_data = False
-
-    def shape(self, *shapes: Shape) -> Shape:
-        return (shapes[0][0], 1, *self.pool.shape(*shapes)[2:])
-
-    def compute(self, xp: Any, *arrays: Array) -> Array:
-        return xp.broadcast_to(self.pool.divisors(arrays[0].shape), self.shape(arrays[0].shape))
-
-
-def _averaged(op: ops.Pool, x: Value, sums: Value) -> Value:
-    window = op.window_on(x.shape)
-    last_starts = [(size - 1) * stride for size, stride in zip(sums.shape[2:], window.stride, strict=True)]
-    if all(map(operator.le, last_starts, window.slack(x.shape[2:]))):
-        return ops.apply(lambda total: total / math.prod(window.kernel), sums)
-    return ops.apply(lambda total, count: total / count, sums, PoolDivisors(op)(x))
-
-
-def _is_global(op: ops.Pool, x: Value) -> bool:
-    window = op.window_on(x.shape)
-    return window.kernel == x.shape[2:] and not any(window.pad)
-
-
-def _pool(op: ops.Pool, value: Value) -> Value:
-    (x,) = value.inputs
-    if op.kind == "average":
-        return _averaged(op, x, replace(op, kind="sum")(x))
-    return ops.reduce(op.kind, x, range(2, x.rank)) if _is_global(op, x) else value
-
-
-def _pool_gradient(op: ops.Pool, value: Value) -> Value:
-    x, upstream = value.inputs
-    if op.kind == "average":
-        return ops.PoolGradient(replace(op, kind="sum"))(x, _averaged(op, x, upstream))
-    return ops.broadcast(upstream, x.shape) if op.kind == "sum" and _is_global(op, x) else value
 
 
 def _product(left: Value, right: Value) -> Value:
@@ -92,12 +26,6 @@ def _across_vectors(x: Value, axis: int) -> Value:
     others = [other for other in range(x.rank) if other != axis]
     others.insert(axis if math.prod(x.shape[axis + 1 :]) >= _SHORT_AXIS else 0, axis)
     return Ordered(tuple(others))(x)
-
-
-def _top_index(op: ops.TopIndices, x: Value) -> Value:
-    x = _across_vectors(x, op.axis)
-    top, places = ops.reduce("max", x, [op.axis]), ops.positions(x, op.axis)
-    return ops.reduce("max", ops.apply(lambda x, top, at: expr.where(x.equals(top), at, 0), x, top, places), [op.axis])
 
 
 def _interleave(first: Any, second: Any) -> tuple[int, ...]:
@@ -160,15 +88,15 @@ def rewrite(value: Value) -> Value:
     if 0 in value.shape or isinstance(op, ops.Elementwise | ops.Convolution):
         return value
     if isinstance(op, ops.Pool):
-        return _pool(op, value)
+        return pool(op, value)
     if isinstance(op, ops.MatMul):
         return _product(*value.inputs)
     if isinstance(op, ops.PoolGradient):
-        return _pool_gradient(op.pool, value)
+        return pool_gradient(op.pool, value)
     if isinstance(op, ops.TransposedConvolution):
         return _transposed_convolution(op, value)
     if isinstance(op, ops.TopIndices) and op.count == 1:
-        return _top_index(op, *value.inputs)
+        return top_index(op, _across_vectors(value.inputs[0], op.axis))
     if isinstance(op, ops.Softmax):
         return op.expand(_across_vectors(value.inputs[0], op.axis))
     if isinstance(op, ops.ChannelSum | ops.ResponseNorm) and op.size < _SHORT_AXIS and getattr(op, "beta", True):

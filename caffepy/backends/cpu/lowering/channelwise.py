@@ -9,7 +9,7 @@ from caffepy.backends.cpu.lowering import windows
 from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
 from caffepy.backends.cpu.lowering.panels import Panels
 from caffepy.backends.cpu.memory import round_up
-from caffepy.backends.cpu.tensors import Tensor
+from caffepy.backends.tensors import Tensor
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffepy.backends.constants import Constant, Constants
+from caffepy.backends.constants import Constant, Constants, computed
 from caffepy.backends.cpu.executable import Executable
 from caffepy.backends.cpu.kernels.output import FULL, PER_CHANNEL, PER_PIXEL, SCALAR, Epilogue
 from caffepy.backends.cpu.lowering import strided
 from caffepy.backends.cpu.program import Machine, Program
-from caffepy.backends.cpu.tensors import ARENA, Tensor, channels_last, natural
+from caffepy.backends.placement import Placement
+from caffepy.backends.tensors import ARENA, Tensor, channels_last
 from caffepy.graph import ops
-from caffepy.graph.core import Array, Shape, Value, evaluate
+from caffepy.graph.core import Array, Shape, Value
 from caffepy.graph.expr import Expr
 
 
@@ -25,12 +26,6 @@ def _filled(number: float, size: int) -> Tensor:
 def filled(number: float, size: int) -> Tensor:
     """At least that many copies of a number, for reading."""
     return _filled(number, max(1024, 1 << size.bit_length()))
-
-
-def _computed(constant: Value) -> Array:
-    dtype = np.float64 if isinstance(constant.op, ops.Elementwise) else np.float32
-    with np.errstate(over="ignore"):
-        return evaluate([constant], {}, np, dtype)[0].astype(np.float32, copy=False)
 
 
 class Output(NamedTuple):
@@ -60,16 +55,10 @@ class Output(NamedTuple):
         return self.tensor.size // self.tensor.shape[1]
 
 
-class Lowering:
+class Lowering(Placement):
     def __init__(self, machine: Machine, constants: Constants) -> None:
+        super().__init__()
         self.program = Program(machine)
-        self.tensors: dict[Value, Tensor] = {}
-        self.results: dict[Value, Tensor] = {}
-        """The caller's arrays."""
-        self.joined: dict[Value, tuple[Value, ops.Cut]] = {}
-        """For the input of a Concat: the Concat and the part of it that the input becomes."""
-        self.bundled: dict[tuple[Value, int], Value] = {}
-        """The results of each Simultaneous, by position."""
         self.used_constants: list[Constant] = []
         self._constants = constants
 
@@ -78,7 +67,7 @@ class Lowering:
             if isinstance(value.op, ops.ZerosLike):
                 self.tensors[value] = Tensor.dense(filled(0, 1).buffer, ()).broadcast(value.shape)
             else:
-                flat = self._constant(value, None, value.size, lambda out: np.copyto(out, _computed(value).ravel()))
+                flat = self._constant(value, None, value.size, lambda out: np.copyto(out, computed(value).ravel()))
                 self.tensors[value] = Tensor.dense(flat.buffer, value.shape)
         return self.tensors[value]
 
@@ -98,28 +87,16 @@ class Lowering:
 
         def fill(out: Array) -> None:
             program = Program(machine)
-            pack(program, Tensor.of(_computed(value)), Tensor.of(out))
+            pack(program, Tensor.of(computed(value)), Tensor.of(out))
             Executable(program).run()
 
         return self._constant(value, form, size, fill)
 
-    def place(self, value: Value, order: Shape) -> Tensor:
-        """Memory for a value, with the axes in this order: inside its Concat or the caller's array if that suits."""
-        if value in self.tensors:
-            return self.tensors[value]
-        tensor = None
-        if value in self.joined:
-            whole, part = self.joined[value]
-            assert isinstance(whole.op, ops.Concat)
-            tensor = self.place(whole, order).sliced([part], whole.op.axis)
-            tensor = tensor if tensor.order == Tensor.dense(tensor.buffer, value.shape, order).order else None
-        elif value in self.results and self.results[value].is_dense(order):
-            tensor = self.results[value]
-        self.tensors[value] = tensor or self.program.temporary(value.shape, order)
-        return self.tensors[value]
+    def temporary(self, value: Value, order: Shape) -> Tensor:
+        return self.program.temporary(value.shape, order)
 
-    def dense(self, value: Value) -> Tensor:
-        return strided.dense(self.program, self.tensor(value), natural(value.rank))
+    def copy(self, x: Tensor, out: Tensor) -> None:
+        strided.copy(self.program, x, out)
 
     def with_adjacent_channels(self, x: Tensor) -> Tensor:
         usable = x.channels_adjacent and min(x.strides) >= 0  # Window kernels take a negative offset for padding.

@@ -13,7 +13,7 @@ from caffepy.backends.cpu.lowering.panels import exact_tile, panel_vectors
 from caffepy.backends.cpu.lowering.product import joined_rows
 from caffepy.backends.cpu.memory import LINE, round_up
 from caffepy.backends.cpu.program import Program
-from caffepy.backends.cpu.tensors import Tensor, channels_last, dense_strides
+from caffepy.backends.tensors import Tensor, channels_last, dense_strides
 from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
 

@@ -10,7 +10,7 @@ from caffepy.backends.cpu.lowering import strided
 from caffepy.backends.cpu.lowering.context import Lowering
 from caffepy.backends.cpu.memory import round_up
 from caffepy.backends.cpu.program import Program
-from caffepy.backends.cpu.tensors import Tensor
+from caffepy.backends.tensors import Tensor
 from caffepy.graph.core import Value
 from caffepy.graph.ops import Cut
 from caffepy.graph.sizes import opaque

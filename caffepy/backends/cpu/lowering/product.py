@@ -9,7 +9,7 @@ from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
 from caffepy.backends.cpu.lowering.panels import Panels, choose_tile, panel_vectors
 from caffepy.backends.cpu.memory import round_up
 from caffepy.backends.cpu.program import Program
-from caffepy.backends.cpu.tensors import Tensor, channels_last
+from caffepy.backends.tensors import Tensor, channels_last
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.graph.sizes import most, opaque

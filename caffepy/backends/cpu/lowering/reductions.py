@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from caffepy.backends.cpu.kernels import strided as kernels
 from caffepy.backends.cpu.lowering import strided
 from caffepy.backends.cpu.program import Program
-from caffepy.backends.cpu.tensors import Tensor
+from caffepy.backends.tensors import Tensor, common_order
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr, unbundled
 from caffepy.graph.sizes import least, opaque
@@ -80,7 +80,7 @@ def reduce_formula(
     program: Program, kind: str, formula: Expr, operands: Sequence[Tensor], shape: Shape, axes: Sequence[int]
 ) -> list[Tensor]:
     """Reduce a formula of the operands, or each of a bundle; if their layouts allow, without storing it."""
-    order, results = strided.common_order(operands, shape), []
+    order, results = common_order(operands, shape), []
     run, formulas = _first_run(shape, order, axes), unbundled(formula)
     if run and run[0][2] > 1 and (len(formulas) == 1 or run[0][0] == 1):
         views = [x.broadcast(shape).permuted(order).reshaped(run[0]) for x in operands]

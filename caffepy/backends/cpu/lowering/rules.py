@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from caffepy.backends.cpu import rewrites
+from caffepy.backends import placement, rewrites
 from caffepy.backends.cpu.kernels import boxes, random
 from caffepy.backends.cpu.kernels.channelwise import WEIGHTED
 from caffepy.backends.cpu.lowering import channelwise, gradients, product, reductions, strided, winograd
 from caffepy.backends.cpu.lowering.context import Lowering, Output
-from caffepy.backends.cpu.tensors import Tensor, natural
+from caffepy.backends.tensors import Tensor, common_order, natural
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
 from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
@@ -64,7 +64,7 @@ def _with_epilogue(lowering: Lowering, op: WithEpilogue, value: Value) -> Tensor
 
 def _elementwise(lowering: Lowering, op: ops.Elementwise, value: Value) -> Tensor:
     operands = [lowering.tensor(source) for source in value.inputs]
-    out = lowering.place(value, strided.common_order(operands, value.shape))
+    out = lowering.place(value, common_order(operands, value.shape))
     lowering.allow_in_place(out, operands)
     strided.elementwise(lowering.program, op.formula, operands, out)
     return out
@@ -76,14 +76,6 @@ def _simultaneous(lowering: Lowering, op: ops.Simultaneous, value: Value) -> Ten
     outs = [lowering.place(x, order) if x else lowering.program.temporary(value.shape[1:]) for x in results]
     strided.elementwise(lowering.program, op.formula, [lowering.dense(source) for source in value.inputs], *outs)
     return outs[0]
-
-
-def _result(lowering: Lowering, op: ops.Result, value: Value) -> Tensor:
-    """A kernel has put it in place already. Only a host step makes a true stack."""
-    if value in lowering.tensors:
-        return lowering.tensors[value]
-    stack = lowering.tensor(value.inputs[0])
-    return Tensor(stack.buffer, stack.offset + op.position * stack.strides[0], value.shape, stack.strides[1:])
 
 
 def _with_prologue(lowering: Lowering, op: WithPrologue, value: Value) -> Tensor:
@@ -100,28 +92,6 @@ def _uniform(lowering: Lowering, op: ops.Uniform, value: Value) -> Tensor:
     out = lowering.program.temporary(value.shape)
     call = random.uniform(seed=lowering.dense(value.inputs[0]), out=out, count=value.size)
     lowering.program.run_items(call, -(-value.size // random.BLOCK), 12 * random.BLOCK / lowering.program.lanes)
-    return out
-
-
-def _reshape(lowering: Lowering, op: ops.Reshape, value: Value) -> Tensor:
-    (source,) = value.inputs
-    view = lowering.tensor(source).reshaped(value.shape)
-    return view or Tensor.dense(lowering.dense(source).buffer, value.shape)
-
-
-def _slice(lowering: Lowering, op: ops.Slice, value: Value) -> Tensor:
-    x = lowering.tensor(value.inputs[0])
-    return x.sliced(op.cuts(x.shape))
-
-
-def _concat(lowering: Lowering, op: ops.Concat, value: Value) -> Tensor:
-    parts = [lowering.tensor(source) for source in value.inputs]
-    out, start = lowering.place(value, max(parts, key=lambda part: part.size).order), 0
-    for part in parts:
-        slot = out.sliced([ops.Cut(start, part.shape[op.axis])], op.axis)
-        start += part.shape[op.axis]
-        if part != slot:
-            strided.copy(lowering.program, part, slot)
     return out
 
 
@@ -157,10 +127,9 @@ def _on_host(lowering: Lowering, value: Value) -> Tensor:
 
 
 _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
+    **placement.RULES,
     WithEpilogue: _with_epilogue,
     WithPrologue: _with_prologue,
-    ops.Broadcast: lambda lowering, op, value: lowering.tensor(value.inputs[0]).broadcast(value.shape),
-    ops.Concat: _concat,
     ops.Elementwise: _elementwise,
     ops.Paste: _paste,
     ops.ConvolutionWeightGradient: gradients.weight_gradient,
@@ -168,16 +137,9 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     ops.Reduce: lambda lowering, op, value: reductions.reduce(
         lowering.program, op.kind, lowering.tensor(value.inputs[0]), op.axes
     ),
-    ops.Result: _result,
     ops.Simultaneous: _simultaneous,
     ops.Uniform: _uniform,
-    ops.Reshape: _reshape,
-    ops.Slice: _slice,
     ops.Suppress: _suppress,
-    ops.Transpose: lambda lowering, op, value: lowering.tensor(value.inputs[0]).permuted(op.order),
-    rewrites.Ordered: lambda lowering, op, value: strided.dense(
-        lowering.program, lowering.tensor(value.inputs[0]), op.order
-    ),
 }
 
 

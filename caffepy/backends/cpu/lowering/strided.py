@@ -8,7 +8,7 @@ import numpy as np
 
 from caffepy.backends.cpu.kernels import strided as kernels
 from caffepy.backends.cpu.program import Program
-from caffepy.backends.cpu.tensors import Tensor, natural
+from caffepy.backends.tensors import Axis, Tensor, merged_axes
 from caffepy.graph import expr
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr
@@ -19,30 +19,11 @@ COPY = expr.operand(0)
 _BLOCK = 4096
 
 
-_Axis = tuple[int, Shape]
-"""A size, and each tensor's stride along it."""
-
-
 @lru_cache(maxsize=1024)
 def lift_literals(formula: Expr, operands: int) -> tuple[Expr, tuple[Tensor, ...]]:
-    """Make further operands of the formula's numbers, so that one kernel serves whatever they are."""
-    numbers = [part for part in (*formula.parts, formula) if part.kind == "literal" and part.number != 0]
-    slots = {part: expr.operand(operands + at) for at, part in enumerate(numbers)}
+    formula, numbers = expr.lift_literals(formula, operands)
     with np.errstate(over="ignore"):
-        scalars = tuple(Tensor.of(np.array(part.number, np.float32)) for part in numbers)
-    return formula.fold(lambda part, args: slots.get(part) or expr.rebuild(part, args)), scalars
-
-
-def _merged_axes(tensors: Sequence[Tensor]) -> list[_Axis]:
-    """From the innermost in the first tensor outwards, joining those that all tensors step through evenly."""
-    axes = zip(tensors[0].shape, zip(*[tensor.strides for tensor in tensors], strict=True), strict=True)
-    merged: list[_Axis] = []
-    for size, strides in sorted([axis for axis in axes if axis[0] != 1], key=lambda axis: abs(axis[1][0])):
-        if merged and strides == tuple([stride * merged[-1][0] for stride in merged[-1][1]]):
-            merged[-1] = (merged[-1][0] * size, merged[-1][1])
-        else:
-            merged.append((size, strides))
-    return merged
+        return formula, tuple(Tensor.of(np.array(number, np.float32)) for number in numbers)
 
 
 @opaque
@@ -50,7 +31,7 @@ def _block_height(rows: int, width: int, area: int) -> int:
     return min(rows, area // max(width, 16) // 16 * 16 or max(1, area // width))
 
 
-def _blocks(tensors: Sequence[Tensor], axes: list[_Axis], widest: int, area: int) -> tuple[list[object], int, int, int]:
+def _blocks(tensors: Sequence[Tensor], axes: list[Axis], widest: int, area: int) -> tuple[list[object], int, int, int]:
     """The arguments of a block kernel, its number of outer axes, its items, and the rows times columns of one."""
     axes = axes + [(1, (0,) * len(tensors))] * (4 - len(axes))
     (columns, _), (rows, _), *outer = axes
@@ -67,7 +48,7 @@ def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out
     """A bundle's further outputs, and its operands, have the layout of the first or are scalars."""
     formula, scalars = lift_literals(formula, len(operands))
     tensors = [out, *more, *[operand.broadcast(out.shape) for operand in (*operands, *scalars)]]
-    axes = _merged_axes(tensors)
+    axes = merged_axes(tensors)
     inner = axes[0][1] if axes else (0,)
     for at, stride in enumerate(inner[1:] if inner[0] == 1 else (), 1):
         adjacent = [axis for axis in axes if axis[1][at] == 1]
@@ -78,7 +59,7 @@ def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out
                 program.run_items(kernels.transpose(*arguments, outer=outer), items, 60 + area * 4 / program.lanes)
                 return
             tensors[at] = copied(program, operands[at - 1], out.order).broadcast(out.shape)
-    axes = _merged_axes(tensors) if any(stride not in (0, 1) for stride in inner) else axes
+    axes = merged_axes(tensors) if any(stride not in (0, 1) for stride in inner) else axes
     if not axes or axes[0][1][0] != 1 or any(stride not in (0, 1) for stride in axes[0][1]):
         axes.insert(0, (1, (0,) * len(tensors)))  # Nothing is adjacent, so a vector holds one element.
     arguments, outer, items, area = _blocks(tensors, axes, _BLOCK, _BLOCK)
@@ -114,8 +95,3 @@ def paste(program: Program, x: Tensor, out: Tensor, cuts: Sequence[Cut]) -> None
     """Zeros around x."""
     elementwise(program, expr.ZERO, [], out)
     copy(program, x, out.sliced(cuts))
-
-
-def common_order(operands: Sequence[Tensor], shape: Shape) -> Shape:
-    """For a result of that shape. Any other order wins over the natural one, which sorts first."""
-    return max([x.order for x in operands if x.shape == shape and 0 not in x.strides], default=natural(len(shape)))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from caffepy.backends.cpu.tensors import FIXED, Buffer, Tensor
+from caffepy.backends.tensors import FIXED, Buffer, Tensor
 from caffepy.graph.core import Array, Shape
 from caffepy.graph.ops import Window
 from caffepy.graph.sizes import opaque

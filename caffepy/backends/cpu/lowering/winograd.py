@@ -13,7 +13,7 @@ from caffepy.backends.cpu.lowering.panels import Panels, choose_tile, panel_vect
 from caffepy.backends.cpu.lowering.product import multiply_call
 from caffepy.backends.cpu.memory import LINE, round_up
 from caffepy.backends.cpu.program import Part, Program
-from caffepy.backends.cpu.tensors import Tensor
+from caffepy.backends.tensors import Tensor
 from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
 from caffepy.graph.sizes import most, opaque

@@ -1,4 +1,4 @@
-"""Where a value lies in memory: a buffer, an offset and a stride for each axis, all in floats."""
+"""Where a value lies in memory: a buffer, an offset and a stride for each axis, all in elements."""
 
 import math
 from collections.abc import Sequence
@@ -10,16 +10,21 @@ from caffepy.graph.ops import Cut
 
 FIXED, ARENA, SCRATCH, FIRST_EXTERNAL = range(4)
 """Regions. Each but FIXED gets its address when a program runs, and SCRATCH one for each thread."""
+FP32 = "fp32"
+"""The number type of every buffer on the CPU. A GPU also has "fp16" and "bf16"."""
 
 
 class Buffer:
-    __slots__ = ("array", "first_step", "last_step", "region", "replaces", "size", "start")
+    __slots__ = ("array", "first_step", "last_step", "number_type", "region", "replaces", "size", "start")
 
-    def __init__(self, region: int, size: int = 0, start: int = 0, array: Array = None) -> None:
+    def __init__(
+        self, region: int, size: int = 0, start: int = 0, array: Array = None, number_type: str = FP32
+    ) -> None:
         self.region = region
+        self.number_type = number_type
         self.size = size
         self.start = start
-        """A FIXED buffer's address, in floats."""
+        """A FIXED buffer's address, in elements."""
         self.array = array
         """What keeps a FIXED buffer alive."""
         self.first_step = self.last_step = -1
@@ -132,3 +137,24 @@ class Tensor(NamedTuple):
             left //= size
             step *= size
         return Tensor(self.buffer, self.offset, shape, tuple(reversed(strides)))
+
+
+Axis = tuple[int, Shape]
+"""A size, and each tensor's stride along it."""
+
+
+def merged_axes(tensors: Sequence[Tensor]) -> list[Axis]:
+    """From the innermost in the first tensor outwards, joining those that all tensors step through evenly."""
+    axes = zip(tensors[0].shape, zip(*[tensor.strides for tensor in tensors], strict=True), strict=True)
+    merged: list[Axis] = []
+    for size, strides in sorted([axis for axis in axes if axis[0] != 1], key=lambda axis: abs(axis[1][0])):
+        if merged and strides == tuple([stride * merged[-1][0] for stride in merged[-1][1]]):
+            merged[-1] = (merged[-1][0] * size, merged[-1][1])
+        else:
+            merged.append((size, strides))
+    return merged
+
+
+def common_order(operands: Sequence[Tensor], shape: Shape) -> Shape:
+    """For a result of that shape. Any other order wins over the natural one, which sorts first."""
+    return max([x.order for x in operands if x.shape == shape and 0 not in x.strides], default=natural(len(shape)))
