@@ -8,8 +8,10 @@ __version__ = "0.1.0"
 TRAIN, TEST = 0, 1
 
 if TYPE_CHECKING:
+    from caffepy.backends.devices import get_device, set_device, set_mode_cpu, set_mode_gpu
     from caffepy.blob import Blob
     from caffepy.errors import (
+        DeviceError,
         Error,
         FileError,
         FormatError,
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     )
     from caffepy.layers import Layer, layer_type_list, register_layer
     from caffepy.net import Net
-    from caffepy.settings import get_device, set_device, set_mode_cpu, set_mode_gpu, set_random_seed
+    from caffepy.settings import set_random_seed
     from caffepy.solvers import (
         AdaDeltaSolver,
         AdaGradSolver,
@@ -34,11 +36,12 @@ if TYPE_CHECKING:
     )
 
 _EXPORTS = {
+    "backends.devices": "get_device set_device set_mode_cpu set_mode_gpu",
     "blob": "Blob",
-    "errors": "Error FileError FormatError InputError NetError ShapeError TrainingError WeightsError",
+    "errors": "DeviceError Error FileError FormatError InputError NetError ShapeError TrainingError WeightsError",
     "layers": "Layer layer_type_list register_layer",
     "net": "Net",
-    "settings": "get_device set_device set_mode_cpu set_mode_gpu set_random_seed",
+    "settings": "set_random_seed",
     "solvers": "AdaDeltaSolver AdaGradSolver AdamSolver NesterovSolver RMSPropSolver SGDSolver Solver get_solver",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
@@ -50,6 +53,7 @@ __all__ = [
     "AdaGradSolver",
     "AdamSolver",
     "Blob",
+    "DeviceError",
     "Error",
     "FileError",
     "FormatError",

@@ -90,6 +90,10 @@ class TrainingError(Error):
     """The loss or the weights are no longer finite."""
 
 
+class DeviceError(Error):
+    """A GPU is missing, lacks a library, has run out of memory or has failed."""
+
+
 def suggestion(word: str, known: "list[str] | tuple[str, ...]") -> str:
     """A help line that names the nearest known word, or nothing if none is near."""
     import difflib

@@ -1,8 +1,8 @@
-"""Where and how nets run: the environment variables, and pycaffe's global switches."""
+"""Where and how nets run: what callers ask for, filled in from the environment."""
 
 import math
 import os
-import warnings
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,30 +10,52 @@ import numpy as np
 
 from caffepy.errors import InputError
 
-PRECISIONS = ("fp32", "fp64")
+CPU_PRECISIONS = ("fp32", "fp64")
+GPU_PRECISIONS = ("tf32", "fp32", "fp16", "bf16", "fp64")
 _MOST_THREADS = 256
 
+default_device = "cpu"
+"""pycaffe's switches set it."""
 _seeds: "np.random.SeedSequence | None" = None
 
 
 class Settings(NamedTuple):
     threads: int
     precision: str
+    device: str
 
 
-def resolve(threads: int | None = None, precision: str | None = None) -> Settings:
-    """Fill in from the environment whatever the caller left open."""
-    precision = precision or os.environ.get("CAFFEPY_PRECISION") or "fp32"
-    if precision not in PRECISIONS:
-        raise InputError(f'the precision "{precision}" is not available on the CPU', help="use fp32 or fp64")
+def device_name(text: str) -> str:
+    """With its number, if it is a GPU."""
+    if not (match := re.fullmatch("cpu|cuda(?::([0-9]{1,9}))?", str(text))):
+        raise InputError(f'the device must be cpu, cuda or cuda:N, got "{text}"')
+    return "cpu" if text == "cpu" else f"cuda:{int(match[1] or 0)}"
+
+
+def resolve(
+    threads: int | None = None, precision: str | None = None, device: str | None = None, *, prefers_half: bool = False
+) -> Settings:
+    """Fill in whatever the caller left open. A net's own wish for half precision comes last, and only on a GPU."""
+    device = device_name(device) if device else default_device
+    known = CPU_PRECISIONS if device == "cpu" else GPU_PRECISIONS
+    usual = "fp16" if prefers_half and device != "cpu" else known[0]
+    precision = precision or os.environ.get("CAFFEPY_PRECISION") or usual
+    if precision not in known:
+        where = "the CPU" if device == "cpu" else "a GPU"
+        help = f"use {', '.join(known[:-1])} or {known[-1]}{', or a GPU' * (precision in GPU_PRECISIONS)}"
+        raise InputError(f'the precision "{precision}" is not available on {where}', help=help)
     if threads is None:
-        threads = _default_threads()
+        threads = _asked_threads()
     if threads < 1:
         raise InputError(f"the number of threads must be at least 1, got {threads}")
-    return Settings(min(threads, _MOST_THREADS), precision)
+    return Settings(min(threads, _MOST_THREADS), precision, device)
 
 
-def _default_threads() -> int:
+def default_threads() -> int:
+    return min(max(1, _asked_threads()), _MOST_THREADS)
+
+
+def _asked_threads() -> int:
     if asked := os.environ.get("CAFFEPY_THREADS", "").strip():
         if not asked.isdecimal():
             raise InputError(f'CAFFEPY_THREADS must be a whole number, got "{asked}"')
@@ -57,6 +79,10 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("caffepy")
 
 
+def tunes() -> bool:
+    return os.environ.get("CAFFEPY_TUNE", "") not in ("", "0")
+
+
 def set_random_seed(seed: int) -> None:
     """Make the fillers and the dropout masks of the nets built from now on repeatable."""
     global _seeds
@@ -68,19 +94,3 @@ def next_seed() -> int:
     if _seeds is None:
         return int.from_bytes(os.urandom(8))
     return int(_seeds.spawn(1)[0].generate_state(1, np.uint64)[0])
-
-
-def get_device() -> str:
-    return "cpu"
-
-
-def set_mode_cpu() -> None:
-    """Run on the CPU, which is the default."""
-
-
-def set_mode_gpu() -> None:
-    warnings.warn("caffepy has no GPU back end yet, so nets run on the CPU", stacklevel=2)
-
-
-def set_device(device: int) -> None:
-    """Choose the GPU for `set_mode_gpu`. It has no effect on the CPU."""

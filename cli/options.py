@@ -41,10 +41,12 @@ def checked_by(parser: str) -> Callable[[click.Context, click.Parameter, str | N
 
 
 def _device(context: click.Context, option: click.Parameter, text: str) -> str:
-    kind, colon, number = text.partition(":")
-    if text != "cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
-        raise click.BadParameter("must be cpu, cuda or cuda:N")
-    return text
+    from caffepy.settings import device_name
+
+    try:
+        return device_name(text)
+    except InputError:
+        raise click.BadParameter("must be cpu, cuda or cuda:N") from None
 
 
 def state(command: F) -> F:
@@ -64,25 +66,16 @@ def runtime(command: F) -> F:
         click.option(
             "--precision",
             type=click.Choice(["fp64", "fp32", "tf32", "fp16", "bf16"]),
-            help="The CPU has fp32, the default, and fp64.",
+            help="Default: fp32 on the CPU, which also has fp64; tf32 on a GPU.",
         ),
-        click.option(
-            "--device", default="cpu", metavar="cpu|cuda[:N]", callback=_device, help="Only cpu works so far."
-        ),
+        click.option("--device", default="cpu", metavar="cpu|cuda[:N]", callback=_device, help="Default: cpu."),
     ):
         command = option(command)
     return command
 
 
-def check_device(device: str) -> None:
-    if device != "cpu":
-        raise InputError(
-            f"--device {device} is not available: caffepy has no GPU back end yet", help="use --device cpu"
-        )
-
-
 def open_net(
-    path: Path, weights_path: Path | None, *, device: str, seed: int, allow_python: bool, **settings: Any
+    path: Path, weights_path: Path | None, *, seed: int, allow_python: bool, **settings: Any
 ) -> "tuple[Net, Path | None]":
     """The net, and the weights file that it got."""
     from caffepy import set_random_seed
@@ -90,7 +83,6 @@ def open_net(
     from caffepy.net import Net
     from caffepy.tools.weights import beside
 
-    check_device(device)
     set_random_seed(seed)
     net = Net(path, permissions=Permissions(allow_python, write_files=False), **settings)
     if weights_path is None and (net.params or net.unshaped_inputs) and len(found := beside(path)) == 1:

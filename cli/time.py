@@ -49,11 +49,13 @@ def time(
     shapes = {name: list(values.shape) for name, values in inputs.items()}
     rate = 1e3 * (next(iter(shapes.values()), None) or [1])[0] / result.median_ms
     if json_output:
-        facts = {"inputs": shapes, "device": "cpu", **net.settings._asdict(), **result._asdict()}
+        facts = {"inputs": shapes, **net.settings._asdict(), **result._asdict()}
         show(as_json({**facts, "samples_per_second": rate}))
         return
     given = ", ".join(f"{name} {shape_text(shape)}" for name, shape in shapes.items())
-    show(f"{given}; {net.settings.precision} on {net.settings.threads} CPU thread{'s' * (net.settings.threads > 1)}")
+    threads, precision, device = net.settings
+    where = f"{threads} CPU thread{'s' * (threads > 1)}" if device == "cpu" else device
+    show(f"{given}; {precision} on {where}")
     detail = f"median of {result.iterations}, best {result.min_ms:.3f}"
     show(f"forward: {result.median_ms:.3f} ms ({detail}), {rate:.1f} samples/s")
     show(f"first pass, with its planning: {result.first_ms:.1f} ms")

@@ -57,7 +57,6 @@ def train(
     snapshot: Path | None,
     metrics: Path | None,
     plot: Path | None,
-    device: str,
     **settings: Any,
 ) -> None:
     """Train a net.
@@ -67,21 +66,25 @@ def train(
     if weights and snapshot:
         raise click.UsageError("give -w to fine-tune or --snapshot to resume, not both")
     from caffepy.solvers import Solver
+    from caffepy.solvers.setup import wanted_device
     from caffepy.tools.log import CaffeLog
     from caffepy.tools.metrics import Metrics
 
     from .training_bar import TrainingBar
 
-    options.check_device(device)
     given = click.get_current_context().get_parameter_source
     settings |= {name: None for name in ("seed", "level") if given(name) == click.core.ParameterSource.DEFAULT}
+    remark = ""
+    if given("device") == click.core.ParameterSource.DEFAULT:
+        settings["device"], remark = wanted_device(solver_path)
     solver = Solver(solver_path, weights=weights or (() if snapshot else None), **settings)
     recorder = Metrics(solver.param.display or 20, metrics, plot, resumes=bool(snapshot))
     display = TrainingBar(solver.param.max_iter) if sys.stderr.isatty() else CaffeLog(_log)
     solver.watchers += [display, recorder]
-    asks_for_gpu = solver.param.HasField("solver_mode") and solver.param.solver_mode == solver.param.GPU
-    if asks_for_gpu and given("device") == click.core.ParameterSource.DEFAULT:
-        display.noted("solver_mode is GPU, but caffepy has no GPU back end yet: training on the CPU")
+    if remark:
+        display.noted(remark)
+    if (chosen := solver.net.settings).device != "cpu":
+        display.noted(f"Using GPU {chosen.device} in {chosen.precision}")
     for source in solver.weights:
         display.noted(f"Finetuning from {source}")
     try:

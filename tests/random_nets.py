@@ -9,6 +9,12 @@ import caffepy
 CHANNELS = [1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 17, 24, 31, 32, 33, 48, 50, 64, 70, 80, 96, 130]
 
 
+def smooth(text):
+    """Without kinks, at which rounding may choose the other side."""
+    text = text.replace('"ReLU"', '"TanH"').replace('"PReLU"', '"Sigmoid"')
+    return text.replace("pool: MAX", "pool: AVE").replace("operation: MAX", "")
+
+
 class RandomNet:
     def __init__(self, seed):
         self.random = random.Random(seed)

@@ -185,7 +185,7 @@ def test_inspect():
         ("run model/net.prototxt a.png --blob porb", 1, 'did you mean "prob"'),
         ("run same.prototxt a.png --mean 1,2", 1, "one finite value or 3"),
         ("run same.prototxt a.png -o absent/out.npz", 1, "cannot write absent/out.npz"),
-        ("run same.prototxt --device cuda", 1, "no GPU"),
+        ("run same.prototxt --device tpu", 2, "cpu, cuda or cuda:N"),
         ("run same.prototxt --precision fp16", 1, "fp16"),
         ("run same.prototxt a.png --size big", 2, "HxW"),
         ("run same.prototxt a.png -o a.png", 2, ".npz"),

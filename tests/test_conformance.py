@@ -39,6 +39,13 @@ def test_case(name, precision, tmp_path, monkeypatch):
     run_case(CASES / name, tmp_path, monkeypatch)
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp64"])
+@pytest.mark.parametrize("name", [name for name in NAMES if not REFUSED.match(name)])
+def test_case_on_a_gpu(name, precision, gpu, tmp_path, monkeypatch):
+    """fp64 runs the array definitions on CuPy."""
+    test_case(name, precision, tmp_path, monkeypatch)
+
+
 @pytest.mark.parametrize("name", [name for name in NAMES if REFUSED.match(name)])
 def test_missing_feature_is_refused(name):
     with pytest.raises(caffepy.NetError, match="does not run yet"):

@@ -9,6 +9,7 @@ from support import assert_close, build, layer, randomise, source
 
 import caffepy
 
+pytestmark = pytest.mark.usefixtures("each_device")
 TEXT = (
     source("x", 3, 4)
     + layer("InnerProduct", "a", "x", "inner_product_param { num_output: 5 }")
@@ -225,7 +226,10 @@ def test_views_outlive_evicted_plans(model):
 def test_a_dropped_net_frees_its_memory():
     net = Model().net
     net.forward()
-    watched = weakref.ref(net.params["a"][0].storage), weakref.ref(net.engine.backend.machine)
+    watched = (
+        weakref.ref(net.params["a"][0].storage),
+        weakref.ref(getattr(net.engine.backend, "machine", net.engine.backend)),
+    )
     del net
     gc.collect()
     assert [reference() for reference in watched] == [None, None]

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from random_nets import RandomNet
+from random_nets import RandomNet, smooth
 from support import assert_close, build, layer, randomise, source
 
 import caffepy
@@ -42,9 +42,7 @@ def test_forward(seed, isa, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(100, 140))
 def test_backward(seed):
-    # Without kinks, at which rounding may choose the other side.
-    text = RandomNet(seed).text.replace('"ReLU"', '"TanH"').replace('"PReLU"', '"Sigmoid"')
-    assert_same_gradients(text.replace("pool: MAX", "pool: AVE").replace("operation: MAX", ""), seed)
+    assert_same_gradients(smooth(RandomNet(seed).text), seed)
 
 
 def assert_same_gradients(text, seed):

@@ -11,7 +11,7 @@ from training_support import FILLED, NET, weights, write_solver
 
 import caffepy
 
-pytestmark = pytest.mark.usefixtures("training_folder")
+pytestmark = pytest.mark.usefixtures("training_folder", "each_device")
 
 
 def recurrent_net():

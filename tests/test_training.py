@@ -18,8 +18,10 @@ import caffepy
 from caffepy.formats import solverstate
 
 pytestmark = pytest.mark.usefixtures("training_folder")
+on_each_device = pytest.mark.usefixtures("each_device")
 
 
+@on_each_device
 def test_the_seed_decides_the_weights_however_the_steps_are_taken():
     def train(seed, steps, look):
         solver = caffepy.get_solver(write_solver(), seed=seed)
@@ -33,6 +35,7 @@ def test_the_seed_decides_the_weights_however_the_steps_are_taken():
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp64"])
+@on_each_device
 def test_after_a_step_all_is_as_after_forward_and_backward(precision):
     stepped, by_hand = (caffepy.get_solver(write_solver(), precision=precision) for _ in "ab")
     stepped.step(1)
@@ -47,6 +50,7 @@ def test_after_a_step_all_is_as_after_forward_and_backward(precision):
     assert stepped.net.params["norm"][2].data == 1
 
 
+@on_each_device
 def test_edits_between_steps_take_effect():
     net = source("x", 1, 2) + layer(
         "InnerProduct", "y", "x", "loss_weight: 1 inner_product_param { num_output: 1 bias_term: false }"
@@ -63,6 +67,7 @@ def test_edits_between_steps_take_effect():
     assert solver.net.forward()["y"] == -5
 
 
+@on_each_device
 def test_a_python_layer_trains_between_compiled_parts(monkeypatch):
     Path("shift_layer.py").write_text("""
 import caffe
@@ -91,6 +96,7 @@ class Shift(caffe.Layer):
     call("test net.prototxt -w out/s_iter_4.caffemodel --allow-python --iterations 1")
 
 
+@on_each_device
 def test_divergence_names_the_iteration_and_the_layer_and_spares_the_snapshots():
     solver = caffepy.get_solver(write_solver("snapshot: 2"))
     solver.step(2)
@@ -222,6 +228,7 @@ def test_a_kill_leaves_every_snapshot_whole(delay):
 
 
 @pytest.mark.parametrize("fused", [True, False])
+@on_each_device
 def test_twin_batch_norms_both_add_to_the_statistics_that_they_share(fused):
     shared = "".join(f'param {{ name: "{name}" lr_mult: 0 }} ' for name in "mvn")
     shared += "batch_norm_param { moving_average_fraction: 0.5 }"
@@ -232,6 +239,7 @@ def test_twin_batch_norms_both_add_to_the_statistics_that_they_share(fused):
     assert [blob.data.item() for blob in solver.net.params["an"]] == [2 * 0.5 + 12, 2 * 0.5 + 8, 1.5]
 
 
+@on_each_device
 def test_after_solve_the_blobs_are_those_of_the_last_step():
     solved, stepped = (caffepy.get_solver(write_solver("test_iter: 1 test_interval: 5")) for _ in "ab")
     solved.solve()
@@ -242,6 +250,7 @@ def test_after_solve_the_blobs_are_those_of_the_last_step():
         assert_close(got.blobs["drop"].data, want.blobs["drop"].data)
 
 
+@on_each_device
 def test_a_loss_that_overflows_in_the_last_update_is_an_error():
     net = source("x", 1, 1) + source("y", 1, 1) + layer("Bias", "b", "x") + layer("EuclideanLoss", "loss", "b y")
     solver = caffepy.get_solver(write_solver("base_lr: 1e30 max_iter: 1 display: 1", net))

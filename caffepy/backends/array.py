@@ -1,7 +1,8 @@
-"""The reference back end: every op by its array definition, with no pass in between."""
+"""The reference back end: every op by its array definition in float64, with no pass in between."""
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,24 +10,28 @@ from caffepy.graph import ops
 from caffepy.graph.core import Array, Value, evaluate, topological
 from caffepy.graph.sizes import Resolve, refuse_recording
 
+if TYPE_CHECKING:
+    from caffepy.backends.cuda.device import Device
+
 
 class ArrayBackend:
-    def __init__(self, xp: Any = np, dtype: Any = np.float64) -> None:
-        self.xp = xp
-        self.dtype = dtype
+    """On NumPy, or with a GPU on CuPy."""
+
+    def __init__(self, gpu: "Device | None" = None) -> None:
+        self._gpu = gpu
 
     def compile(self, outputs: Sequence[Value]) -> "ArrayPlan":
         refuse_recording()
-        return ArrayPlan(self, outputs)
+        return ArrayPlan(self._gpu, outputs)
 
     def weights_changed(self) -> None:
         """Nothing is kept between runs."""
 
 
 class ArrayPlan:
-    def __init__(self, backend: ArrayBackend, outputs: Sequence[Value]) -> None:
+    def __init__(self, gpu: "Device | None", outputs: Sequence[Value]) -> None:
         self.inputs = [value for value in topological(outputs) if isinstance(value.op, ops.Input)]
-        self._backend = backend
+        self._gpu = gpu
         self._outputs = outputs
 
     def resized(self, resolve: Resolve) -> "ArrayPlan":
@@ -34,10 +39,11 @@ class ArrayPlan:
         return self
 
     def run(self, inputs: Sequence[Array], outputs: list[Array]) -> None:
-        given = dict(zip(self.inputs, inputs, strict=True))
-        results = evaluate(self._outputs, given, self._backend.xp, self._backend.dtype)
-        with np.errstate(over="ignore"):
+        gpu, given = self._gpu, dict(zip(self.inputs, inputs, strict=True))
+        with gpu or nullcontext(), np.errstate(over="ignore"):
+            results = evaluate(self._outputs, given, gpu.xp if gpu else np, np.float64)
             for at, (value, result) in enumerate(zip(self._outputs, results, strict=True)):
+                result = result.get() if gpu else result
                 if value.op.dynamic:
                     outputs[at] = result.astype(np.float32)
                 else:

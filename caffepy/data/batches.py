@@ -42,7 +42,7 @@ def shuffled(count: int, *seed: int) -> NDArray[np.int64]:
 
 @cache
 def _decoders(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(settings.resolve().threads, "caffepy-decode")
+    return ThreadPoolExecutor(settings.default_threads(), "caffepy-decode")
 
 
 def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
@@ -55,8 +55,14 @@ class Prefetcher:
 
     def __init__(self, source: Source) -> None:
         self._source = source
+        self.ship: Callable[[Floats], Floats] = np.asarray
+        """Sends an array ahead to the net's device."""
         self._process = 0
         self._queue: deque[tuple[tuple[int, int], Future[Batch]]] = deque()
+
+    def _make(self, seed: int, number: int) -> Batch:
+        arrays, names = self._source(seed, number)
+        return Batch([self.ship(array) for array in arrays], names)
 
     def peek(self, seed: int, number: int, ahead: int = 0) -> Batch:
         if self._process != os.getpid():  # A thread does not survive a fork.
@@ -65,7 +71,7 @@ class Prefetcher:
         while self._queue and self._queue[0][0] != (seed, number):
             self._queue.popleft()[1].cancel()
         for later in range(number + len(self._queue), number + ahead + 1):
-            self._queue.append(((seed, later), self._thread.submit(self._source, seed, later)))
+            self._queue.append(((seed, later), self._thread.submit(self._make, seed, later)))
         return self._queue[0][1].result()
 
     def __call__(self, seed: int, number: int) -> Batch:

@@ -4,6 +4,7 @@ One expression is evaluated on arrays, differentiated, fused with its neighbours
 vector code. Equal expressions are one object, so comparing and hashing them is free.
 """
 
+import math
 import operator
 import weakref
 from collections.abc import Callable, Sequence
@@ -177,6 +178,11 @@ def sigmoid(x: Expr) -> Expr:
 
 def sign(x: Expr) -> Expr:
     return where(x > 0, 1, where(x < 0, -1, 0))
+
+
+def is_finite(x: Expr) -> Expr:
+    """A condition for `where`."""
+    return abs(x) < math.inf
 
 
 def rebuild(part: Expr, args: Sequence[Expr]) -> Expr:

@@ -21,7 +21,7 @@ from caffepy.layers.registry import register_host
 def _fill(tops: Sequence[Blob], arrays: Sequence[Floats]) -> None:
     for blob, array in zip(tops, arrays, strict=False):
         blob.reshape(*array.shape)
-        np.copyto(blob.storage.view(blob.shape), array)
+        blob.storage.fill(blob.shape, array)
 
 
 class Feed(Layer):
@@ -32,15 +32,15 @@ class Feed(Layer):
         self.names: Sequence[str] = ()
         """Of the current batch's samples."""
         self._stream = context.stream
-        self._batches = Prefetcher(source)
+        self.batches = Prefetcher(source)
 
     def setup(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
-        first: Batch = self._batches.peek(self._stream.seed, self._stream.position)
+        first: Batch = self.batches.peek(self._stream.seed, self._stream.position)
         for blob, array in zip(top, first.arrays, strict=False):
             blob.reshape(*array.shape)
 
     def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
-        arrays, self.names = self._batches(self._stream.seed, self._stream.position)
+        arrays, self.names = self.batches(self._stream.seed, self._stream.position)
         self._stream.position += 1
         _fill(top, arrays)
 

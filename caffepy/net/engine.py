@@ -11,15 +11,20 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from caffepy import backends
-from caffepy.blob import Shape, Storage, Weights
+from caffepy import backends, settings
+from caffepy.backends import DeviceBackend, Pass
+from caffepy.blob import Floats, Shape, Storage, Weights
 from caffepy.errors import IndexRangeError
+from caffepy.graph import ops
+from caffepy.graph.core import Value
+from caffepy.layers.data import Feed
 from caffepy.net import segments
+from caffepy.net.node import Node
 from caffepy.net.passes import ForwardPass, Run, Shapes
 from caffepy.net.planner import Planner
 from caffepy.net.segments import Segment
 from caffepy.net.structure import Structure
-from caffepy.net.traces import ForwardTrace, trace_backward
+from caffepy.net.traces import ForwardTrace, read, trace_backward
 from caffepy.settings import Settings
 
 T = TypeVar("T")
@@ -42,18 +47,23 @@ def _covers(outer: range, inner: range | None) -> bool:
 
 
 class Engine:
-    def __init__(self, structure: Structure, settings: Settings) -> None:
+    def __init__(self, structure: Structure, choose: Callable[[], Settings]) -> None:
+        """`choose` is asked again whenever pycaffe's switches have changed."""
         self.lock = threading.RLock()
         self.structure = structure
         self.everything = range(len(structure.nodes))
         self.pending: list[Pending] = []
         self._nodes = structure.nodes
-        self._settings = settings
+        self._choose = choose
+        self._mode = settings.default_device
+        self.settings = choose()
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
         self._copies: defaultdict[int, defaultdict[Storage, Storage]] = defaultdict(partial(defaultdict, Storage))
         self._watched: dict[Storage, int] = {}
         self._passes = 0
         self._weights_lent = False
+        if self.settings.device != "cpu":
+            self._use(backends.create(self.settings))  # Now, so that a missing GPU is reported at once.
         self.reshape()
         structure.finish()
         if any(node.overwritten for node in self._nodes):
@@ -65,8 +75,35 @@ class Engine:
         self._adopt_weights()
 
     @cached_property
-    def backend(self) -> backends.Backend:
-        return backends.create(self._settings)
+    def backend(self) -> backends.Backend | DeviceBackend:
+        return backends.create(self.settings)
+
+    def _use(self, backend: backends.Backend | DeviceBackend) -> None:
+        self.backend = backend
+        for node in self._nodes:
+            if isinstance(node.host, Feed):
+                node.host.batches.ship = self.ship
+
+    @property
+    def ship(self) -> Callable[[Floats], Floats]:
+        """Sends an input ahead to the device, from any thread."""
+        return self.backend.ship if isinstance(self.backend, DeviceBackend) else np.asarray
+
+    def follow_mode(self) -> None:
+        """As in pycaffe, `set_mode_gpu` also moves the nets that exist already."""
+        if self._mode != settings.default_device:
+            with self.lock:
+                if (chosen := self._choose()).device != self.settings.device:
+                    self.fill_pending()
+                    self._use(backends.create(chosen))
+                    self.settings = chosen
+                    self._cache.clear()
+                self._mode = settings.default_device
+
+    def compile(self, writes: Mapping[Storage, Value], *, in_place: bool = False) -> Pass:
+        if isinstance(self.backend, DeviceBackend):
+            return self.backend.compile(writes)
+        return Run.compile(self.backend, writes, in_place=in_place)
 
     def _adopt_weights(self) -> None:
         self._weights = {blob.storage for node in self._nodes for blob in node.layer.blobs}
@@ -119,6 +156,7 @@ class Engine:
     def forward(self, layers: range, wanted: Collection[Storage], *, only_wanted: bool = False) -> None:
         """With `only_wanted` the other blobs are left stale, rather than computed when somebody reads them."""
         with self.lock:
+            self.follow_mode()
             self.fill_pending(lambda pending: pending.layers is not None and not _covers(layers, pending.layers))
             asked = self.begin_pass(wanted)
             for segment in self.segments(layers):
@@ -156,11 +194,14 @@ class Engine:
         """Private copies to replay a pass from. They take the memory of the last ones from the same layer on."""
         copies = {}
         for blob in segment.boundary:
-            copies[blob.storage] = self._copies[segment.layers.start][blob.storage]
-            np.copyto(copies[blob.storage].view(blob.shape), blob.storage.view(blob.shape))
+            copy = copies[blob.storage] = self._copies[segment.layers.start][blob.storage]
+            if isinstance(self.backend, DeviceBackend):
+                self.backend.copy(blob.storage, copy, blob.shape)
+            else:
+                np.copyto(copy.view(blob.shape), blob.read())
         return copies
 
-    def run(self, run: Run, copies: Mapping[Storage, Storage], shapes: Shapes, layers: range) -> None:
+    def run(self, run: Pass, copies: Mapping[Storage, Storage], shapes: Shapes, layers: range) -> None:
         try:
             loose = run(copies)
         except IndexRangeError as error:
@@ -177,22 +218,21 @@ class Engine:
         trace = self.trace(segment.layers, shapes)
         skipped = frozenset(() if asked is None else trace.writes.keys() - asked - segment.always_kept)
         kept = {storage: value for storage, value in trace.writes.items() if storage not in skipped}
-        run = Run.compile(self.backend, kept | trace.updates)
+        run = self.compile(kept | trace.updates)
         return ForwardPass(run, Shapes(trace.shapes), skipped, trace.preparations)
 
     def _replay(
         self, layers: range, shapes: Sequence[Shape], skipped: frozenset[Storage], copies: dict[Storage, Storage]
     ) -> None:
-        def plan() -> Run:
+        def plan() -> Pass:
             writes = self.trace(layers, shapes).writes
-            return Run.compile(
-                self.backend, {storage: value for storage, value in writes.items() if storage in skipped}
-            )
+            return self.compile({storage: value for storage, value in writes.items() if storage in skipped})
 
         self.cached(("replay", layers, shapes, skipped), plan)(copies)
 
-    def backward(self, layers: range) -> None:
+    def backward(self, layers: range, loss_scale: Storage | None = None) -> None:
         with self.lock:
+            self.follow_mode()
             self.fill_pending()
             for segment in reversed(self.segments(layers)):
                 if segment.host:
@@ -201,12 +241,20 @@ class Engine:
                 self._settle_weights()
                 nodes = self._nodes[segment.layers.start : segment.layers.stop]
                 blobs = [blob for node in nodes for blob in (*node.bottoms, *node.tops, *node.overwritten.values())]
-                self.cached(
-                    ("backward", segment.layers, *[blob.shape for blob in blobs]), self._plan_backward, segment
-                )({})
+                key = ("backward", segment.layers, loss_scale, *[blob.shape for blob in blobs])
+                self.cached(key, self._plan_backward, nodes, loss_scale)({})
 
-    def _plan_backward(self, segment: Segment) -> Run:
-        return Run.compile(self.backend, trace_backward(self._nodes[segment.layers.start : segment.layers.stop]))
+    def _plan_backward(self, nodes: Sequence[Node], loss_scale: Storage | None) -> Pass:
+        return self.compile(trace_backward(nodes, loss_scale))
+
+    def clear_parameter_diffs(self) -> None:
+        """By a plan, so that they stay on the device."""
+        diffs = {blob.diff_storage: blob.shape for node in self._nodes for blob in node.layer.blobs}
+        with self.lock:
+            self.cached(("clear", *diffs.values()), self._plan_zeros, diffs)({})
+
+    def _plan_zeros(self, shapes: Mapping[Storage, Shape]) -> Pass:
+        return self.compile({storage: ops.zeros_like(read(storage, shape)) for storage, shape in shapes.items()})
 
     def _settle_weights(self) -> None:
         if self._weights_lent or self._weights_activity != Weights.activity:

@@ -3,6 +3,7 @@
 import os
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Net:
         *,
         threads: int | None = None,
         precision: str | None = None,
+        device: str | None = None,
         permissions: Permissions = Permissions(),  # noqa: B008 (it is immutable)
     ) -> None:
         if isinstance(phase, str | os.PathLike):
@@ -44,7 +46,9 @@ class Net:
         file = network_file if isinstance(network_file, netfile.NetFile) else netfile.read_net(network_file)
         stages = [stages] if isinstance(stages, str) else stages or ()
         state = pb.NetState(phase=pb.Phase.Name(phase), level=level or 0, stage=[*file.net.state.stage, *stages])
-        self.settings = settings.resolve(threads, precision)
+        prefers_half = file.net.default_forward_type == pb.FLOAT16
+        self._choose_settings = partial(settings.resolve, threads, precision, device, prefers_half=prefers_half)
+        self._choose_settings()
         self.structure = structure = Structure(file, state, permissions)
         self._built: Engine | None = None
         self._early_weights: list[tuple[list[caffemodel.StoredLayer], str]] = []
@@ -70,6 +74,14 @@ class Net:
             self.copy_from(weights)
 
     @property
+    def settings(self) -> settings.Settings:
+        """The threads, the precision and the device of the next pass."""
+        if self._built is None:
+            return self._choose_settings()
+        self._built.follow_mode()
+        return self._built.settings
+
+    @property
     def unshaped_inputs(self) -> list[str]:
         return [name for name in self.inputs if self.blobs[name].shape == UNSHAPED]
 
@@ -80,7 +92,7 @@ class Net:
             for name in self.unshaped_inputs:
                 help = "add a line such as input_shape { dim: 1 dim: 3 dim: 224 dim: 224 }, or give the net an array"
                 raise InputError(f'{self.structure.path} gives the input "{name}" no shape', help=help)
-            nodes, engine = self.structure.nodes, Engine(self.structure, self.settings)
+            nodes, engine = self.structure.nodes, Engine(self.structure, self._choose_settings)
             self.params.update((node.name, node.layer.blobs) for node in nodes if node.layer.blobs)
             loading.load_inline(nodes)
             for stored, source in self._early_weights:
@@ -111,7 +123,7 @@ class Net:
             raise InputError(f"the net's {role} are {', '.join(expected)}, but {', '.join(given)} was given")
         arrays = {}
         for name, values in given.items():
-            array, shape = np.asarray(values), self.blobs[name].shape
+            array, shape = np.asanyarray(values), self.blobs[name].shape
             sizes = zip(array.shape[::-1], shape[::-1], strict=False)
             broadcasts = array.ndim <= len(shape) and all(size in (1, wanted) for size, wanted in sizes)
             if array.dtype.kind not in "biuf":
@@ -121,6 +133,12 @@ class Net:
                 raise InputError(f'"{name}" has shape {shape}, but was given {array.shape}', help=help)
             arrays[name] = array
         return arrays
+
+    def _give(self, inputs: Mapping[str, ArrayLike]) -> None:
+        for name, array in self._checked(inputs, self.inputs, "inputs").items():
+            blob = self.blobs[name]
+            blob.storage.announce()
+            blob.storage.fill(blob.shape, array)
 
     def forward(
         self, blobs: Iterable[str] | None = None, start: str | None = None, end: str | None = None, **inputs: ArrayLike
@@ -135,8 +153,7 @@ class Net:
         names = self.outputs if end is None else self.structure.nodes[layers.stop - 1].top_names
         results = {name: self.blob_named(name) for name in (*names, *(blobs or ()))}
         with self._engine_for(inputs).lock:
-            for name, array in self._checked(inputs, self.inputs, "inputs").items():
-                self.blobs[name].data[...] = array
+            self._give(inputs)
             self.engine.forward(layers, [blob.storage for blob in results.values()])
             return {name: blob.data for name, blob in results.items()}
 
@@ -180,10 +197,9 @@ class Net:
         with self._engine_for(inputs).lock:
             for name in inputs.keys() & self.inputs:
                 self.blobs[name].reshape(*np.shape(inputs[name]))
-            for name, array in self._checked(inputs, self.inputs, "inputs").items():
-                self.blobs[name].data[...] = array
+            self._give(inputs)
             self.engine.forward(range(len(self.layers)), [blob.storage for blob in results.values()], only_wanted=True)
-            return {name: blob.storage.view(blob.shape).copy() for name, blob in results.items()}
+            return {name: blob.read().copy() for name, blob in results.items()}
 
     def forward_all(self, blobs: Iterable[str] | None = None, **inputs: ArrayLike) -> dict[str, Floats]:
         """`forward` on any number of rows, a batch at a time. Returns copies."""
@@ -229,9 +245,8 @@ class Net:
         self.engine.reshape()
 
     def clear_param_diffs(self) -> None:
-        for layer in self.layers:
-            for parameter in layer.blobs:
-                parameter.diff[...] = 0
+        if self._built:
+            self._built.clear_parameter_diffs()
 
     def copy_from(self, path: PathLike) -> None:
         """Load a caffemodel or an HDF5 file. Layers that it lacks keep their weights."""
@@ -286,4 +301,4 @@ class Net:
 
 
 def _stored(blob: Parameter, with_diff: bool) -> StoredBlob:
-    return StoredBlob(blob.storage.view(blob.shape), blob.diff if with_diff else None)
+    return StoredBlob(blob.read(), blob.diff if with_diff else None)

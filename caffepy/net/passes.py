@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffepy.backends import Backend, Plan
+from caffepy.backends import Backend, Pass, Plan
 from caffepy.blob import Blob, Shape, Storage, Weights
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
@@ -13,6 +13,8 @@ from caffepy.graph.sizes import Resolve
 
 
 class Run(NamedTuple):
+    """The pass of a back end that works on the host."""
+
     plan: Plan
     reads: list[tuple[Any, Shape]]
     writes: dict[Storage, Shape]
@@ -40,11 +42,12 @@ class Run(NamedTuple):
         return Run(self.plan.resized(resolve), reads, writes, self.loose, self.in_place)
 
     def __call__(self, copies: Mapping[Storage, Storage]) -> dict[Storage, Array]:
-        """Reads a copy in place of a storage where there is one. Returns the loose results."""
+        if self.in_place:
+            Weights.about_to_change([key for key in self.writes if isinstance(key, Weights)])
         inputs = [
-            key.view(shape).copy()
+            key.read(shape).copy()
             if key in self.writes and not self.in_place and key not in copies
-            else copies.get(key, key).view(shape)
+            else copies.get(key, key).read(shape)
             for key, shape in self.reads
         ]
         outputs = [
@@ -66,7 +69,7 @@ class Shapes(NamedTuple):
 
 
 class ForwardPass(NamedTuple):
-    run: Run
+    run: Pass
     shapes: Shapes
     skipped: frozenset[Storage]
     preparations: Sequence[Callable[[], None]]

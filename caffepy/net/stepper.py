@@ -2,29 +2,43 @@
 
 The plan keeps only what it must. The other blobs and diffs are replayed on demand from copies of
 the inputs, the seeds and the weights as they were, so nothing with state or randomness runs twice.
+On a device the solver's update joins the plan too, so that the host has nothing to wait for in between.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any, Protocol
 
 import numpy as np
 
+from caffepy.backends import DeviceBackend, Pass
 from caffepy.blob import Shape, Storage
 from caffepy.graph import expr, ops
-from caffepy.graph.core import FLOAT_MAX, Value, topological
+from caffepy.graph.core import Value, topological
 from caffepy.net.engine import Engine, Pending
 from caffepy.net.node import Node
-from caffepy.net.passes import Run, Shapes
+from caffepy.net.passes import Shapes
 from caffepy.net.traces import Diffs, ForwardTrace, boundary, read
 
 
+class Update(Protocol):
+    @property
+    def key(self) -> Hashable:
+        """Differs whenever `writes` would."""
+
+    def writes(self, diffs: Mapping[Storage, Value], loss: Value | None) -> Mapping[Storage, Value]: ...
+
+
 class _StepTrace:
-    def __init__(self, nodes: Sequence[Node], shapes: Sequence[Shape], accumulate: bool) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], shapes: Sequence[Shape], accumulate: bool, loss_scale: Storage | None
+    ) -> None:
         self.forward = ForwardTrace(nodes, shapes, training=True)
         self.diffs = Diffs(
-            (layer for layer in reversed(self.forward.layers) if layer.node.runs_backward), accumulate=accumulate
+            (layer for layer in reversed(self.forward.layers) if layer.node.runs_backward),
+            loss_scale,
+            accumulate=accumulate,
         )
         self.optional = self.forward.writes | self.diffs.of_blobs
         leaves = topological(self.optional.values())
@@ -46,32 +60,39 @@ class Stepper:
         outputs = map(engine.structure.blobs.__getitem__, engine.structure.outputs)
         self._wanted = {blob.storage for blob in (*self._losses, *outputs, *self._boundary)}
 
-    def step(self, *, accumulate: bool, readable: bool) -> float:
+    @property
+    def takes_update(self) -> bool:
+        return self._fusable and isinstance(self._engine.backend, DeviceBackend)
+
+    def step(
+        self, *, accumulate: bool, readable: bool, loss_scale: Storage | None = None, update: Update | None = None
+    ) -> float:
         """Set the parameters' diffs, or add to them, and return the loss. Unless `readable`, inner blobs go stale."""
         engine = self._engine
         with engine.lock:
             if self._fusable:
-                self._fused(accumulate, readable)
+                self._fused(accumulate, readable, loss_scale, update)
             else:
-                for storage, shape in () if accumulate else self._parameters.items():
-                    storage.view(shape).fill(0)
+                if not accumulate:
+                    engine.clear_parameter_diffs()
                 engine.forward(engine.everything, self._wanted)
-                engine.backward(engine.everything)
+                engine.backward(engine.everything, loss_scale)
             return self.loss()
 
     def loss(self) -> float:
-        return sum(
-            [float(np.vdot(top.storage.view(top.shape), top.diff_storage.view(top.shape))) for top in self._losses]
-        )
+        return sum([float(np.vdot(top.read(), top.diff_storage.read(top.shape))) for top in self._losses])
 
-    def _fused(self, accumulate: bool, readable: bool) -> None:
+    def _fused(self, accumulate: bool, readable: bool, loss_scale: Storage | None, update: Update | None) -> None:
         engine = self._engine
         engine.pending.clear()
         for node in self._sources:
             node.forward_on_host()
         shapes, asked = [blob.shape for blob in self._boundary], engine.begin_pass(self._wanted)
-        trace = engine.cached(("step", accumulate, *shapes), _StepTrace, self._nodes, shapes, accumulate)
-        run, skipped = engine.cached((trace, asked), self._plan, trace, asked, accumulate)
+        key = ("step", accumulate, loss_scale, *shapes)
+        trace = engine.cached(key, _StepTrace, self._nodes, shapes, accumulate, loss_scale)
+        run, skipped = engine.cached(
+            (trace, asked, update.key if update else None), self._plan, trace, asked, accumulate, update
+        )
         for prepare in trace.forward.preparations:
             prepare()
         if readable:  # By a plan, since all threads together copy the weights several times as fast.
@@ -81,23 +102,33 @@ class Stepper:
             engine.pending.append(Pending(layers, part, partial(self._replay, trace, part), reads_weights=False))
 
     def _plan(
-        self, trace: _StepTrace, asked: frozenset[Storage], accumulate: bool
-    ) -> tuple[Run, list[frozenset[Storage]]]:
+        self, trace: _StepTrace, asked: frozenset[Storage], accumulate: bool, update: Update | None
+    ) -> tuple[Pass, list[frozenset[Storage]]]:
         diffs = trace.diffs
         writes = {storage: value for storage, value in trace.forward.writes.items() if storage in asked}
         writes |= trace.forward.updates | diffs.of_parameters
         writes |= {storage: value for storage, value in diffs.of_blobs.items() if storage in asked}
         for storage, shape in () if accumulate else self._parameters.items():
             writes.setdefault(storage, ops.zeros_like(read(storage, shape)))
+        if update:
+            writes |= update.writes(writes, self._traced_loss(trace.forward))
         skipped = [frozenset(part.keys() - asked) for part in (trace.forward.writes, diffs.of_blobs)]
-        return Run.compile(self._engine.backend, writes), skipped
+        return self._engine.compile(writes), skipped
 
-    def _plan_copies(self, trace: _StepTrace) -> Run:
-        return Run.compile(self._engine.backend, {self._copies[key]: value for key, value in trace.reads.items()})
+    def _traced_loss(self, trace: ForwardTrace) -> Value | None:
+        terms = []
+        for top in self._losses:
+            shape = trace.shapes.get(top, top.shape)
+            values = ops.reshape(trace.writes.get(top.storage) or read(top.storage, shape), shape)
+            terms.append(ops.total(ops.multiply(values, read(top.diff_storage, shape))))
+        return reduce(ops.add, terms) if terms else None
+
+    def _plan_copies(self, trace: _StepTrace) -> Pass:
+        return self._engine.compile({self._copies[key]: value for key, value in trace.reads.items()})
 
     def _replay(self, trace: _StepTrace, skipped: frozenset[Storage]) -> None:
         writes = {storage: value for storage, value in trace.optional.items() if storage in skipped}
-        self._engine.cached(("replay", trace, skipped), Run.compile, self._engine.backend, writes)(self._copies)
+        self._engine.cached(("replay", trace, skipped), self._engine.compile, writes)(self._copies)
 
     def first_bad_layer(self) -> Node | None:
         """After a step and before its update: the first layer with a top that is NaN or infinite."""
@@ -108,15 +139,13 @@ class Stepper:
             for node, _, graph in ForwardTrace(nodes, segment.shapes, training=True).layers:
                 if tops := [_count_bad(top) for top in graph.tops if not top.op.dynamic]:
                     writes[counts.setdefault(node, Storage())] = ops.total(ops.concat(tops, 0))
-            Run.compile(engine.backend, writes)({})
+            engine.compile(writes)({})
         for node in self._nodes:
             given = () if node.in_graph else node.tops
-            if counts.get(node, Storage()).view(()) or not all(
-                np.isfinite(x.storage.view(x.shape)).all() for x in given
-            ):
+            if counts.get(node, Storage()).read(()) or not all(np.isfinite(x.read()).all() for x in given):
                 return node
         return None
 
 
 def _count_bad(x: Value) -> Value:
-    return ops.reshape(ops.total(ops.apply(lambda x: expr.where(expr.literal(FLOAT_MAX) >= abs(x), 0, 1), x)), (1,))
+    return ops.reshape(ops.total(ops.apply(lambda x: expr.where(expr.is_finite(x), 0, 1), x)), (1,))

@@ -71,30 +71,44 @@ def _reading_tops(
     return [gradient and next(new) for gradient in gradients]
 
 
+def _times(x: Value, factor: Value | None) -> Value:
+    return ops.multiply(x, factor) if factor else x
+
+
 class Diffs:
     """The new diffs, from going through traced layers from the last to the first."""
 
-    def __init__(self, layers: Iterable[Traced], *, accumulate: bool, from_blobs: bool = False) -> None:
-        """With `from_blobs`, a rule that needs a layer's result reads it from the top, edits and all, as in Caffe."""
+    def __init__(
+        self, layers: Iterable[Traced], loss_scale: Storage | None, *, accumulate: bool, from_blobs: bool = False
+    ) -> None:
+        """With `from_blobs`, a rule that needs a layer's result reads it from the top, edits and all, as in Caffe.
+
+        Gradients are multiplied by the `loss_scale` on their way in, and divided by it on their way out.
+        """
+        scale = read(loss_scale, ()) if loss_scale else None
+        inverse = scale and ops.apply(lambda scale: 1 / scale, scale)
+        flowing: dict[Storage, Value] = {}
         self.of_blobs: dict[Storage, Value] = {}
         self.of_parameters: dict[Storage, Value] = {}
         for node, bottoms, graph in layers:
-            diffs = [self.of_blobs.get(top.diff_storage) for top in node.tops]
+            diffs = [flowing.get(top.diff_storage) for top in node.tops]
             shapes = [
                 top.shape if value.op.dynamic else value.shape for top, value in zip(node.tops, graph.tops, strict=True)
             ]
             seeds = [
-                diff or read(top.diff_storage, shape) for diff, top, shape in zip(diffs, node.tops, shapes, strict=True)
+                diff or _times(read(top.diff_storage, shape), scale)
+                for diff, top, shape in zip(diffs, node.tops, shapes, strict=True)
             ]
             gradients = backpropagate(zip(graph.tops, seeds, strict=True), [*bottoms, *graph.parameters])
             if from_blobs:
                 gradients = _reading_tops(node, graph, gradients, seeds)
             for blob, x, flows, gradient in zip(node.bottoms, bottoms, node.propagates, gradients, strict=False):
                 if flows:
-                    self.of_blobs[blob.diff_storage] = gradient or ops.zeros_like(x)
+                    flowing[blob.diff_storage] = gradient or ops.zeros_like(x)
+                    self.of_blobs[blob.diff_storage] = _times(flowing[blob.diff_storage], inverse)
             for at, (blob, gradient) in enumerate(zip(node.layer.blobs, gradients[len(bottoms) :], strict=True)):
                 if gradient and node.wants_gradient(at):
-                    key = blob.diff_storage
+                    key, gradient = blob.diff_storage, _times(gradient, inverse)
                     old = self.of_parameters.get(key) or (read(key, blob.shape) if accumulate else None)
                     self.of_parameters[key] = ops.add(ops.reshape(old, blob.shape), gradient) if old else gradient
 
@@ -107,10 +121,11 @@ def _retraced(node: Node) -> Traced:
     return Traced(node, bottoms, graph)
 
 
-def trace_backward(nodes: Sequence[Node]) -> dict[Storage, Value]:
+def trace_backward(nodes: Sequence[Node], loss_scale: Storage | None) -> dict[Storage, Value]:
     """Each layer is differentiated at the blobs that it read, so no earlier layer runs again."""
     diffs = Diffs(
         (_retraced(node) for node in reversed(nodes) if node.runs_backward and node.in_graph),
+        loss_scale,
         accumulate=True,
         from_blobs=True,
     )

@@ -417,7 +417,7 @@ class SolverState(_message.Message):
     def __init__(self, iter: _Optional[int] = ..., learned_net: _Optional[str] = ..., history: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., current_step: _Optional[int] = ..., minimum_loss: _Optional[float] = ..., iter_last_event: _Optional[int] = ..., caffepy_resume: _Optional[_Union[ResumeState, _Mapping]] = ...) -> None: ...
 
 class ResumeState(_message.Message):
-    __slots__ = ("version", "layer")
+    __slots__ = ("version", "layer", "loss_scale", "clean_steps")
     class Layer(_message.Message):
         __slots__ = ("net", "name", "type", "seed", "position", "carried", "blobs")
         NET_FIELD_NUMBER: _ClassVar[int]
@@ -437,9 +437,13 @@ class ResumeState(_message.Message):
         def __init__(self, net: _Optional[int] = ..., name: _Optional[str] = ..., type: _Optional[str] = ..., seed: _Optional[int] = ..., position: _Optional[int] = ..., carried: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ...) -> None: ...
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
+    LOSS_SCALE_FIELD_NUMBER: _ClassVar[int]
+    CLEAN_STEPS_FIELD_NUMBER: _ClassVar[int]
     version: int
     layer: _containers.RepeatedCompositeFieldContainer[ResumeState.Layer]
-    def __init__(self, version: _Optional[int] = ..., layer: _Optional[_Iterable[_Union[ResumeState.Layer, _Mapping]]] = ...) -> None: ...
+    loss_scale: float
+    clean_steps: int
+    def __init__(self, version: _Optional[int] = ..., layer: _Optional[_Iterable[_Union[ResumeState.Layer, _Mapping]]] = ..., loss_scale: _Optional[float] = ..., clean_steps: _Optional[int] = ...) -> None: ...
 
 class NetState(_message.Message):
     __slots__ = ("phase", "level", "stage")

@@ -20,10 +20,7 @@ class Score(NamedTuple):
 
 def scores(net: Net) -> list[Score]:
     blobs = {name: net.blobs[name] for name in net.outputs}
-    return [
-        Score(name, x.storage.view(x.shape).astype(np.float64), net.blob_loss_weights[name])
-        for name, x in blobs.items()
-    ]
+    return [Score(name, x.read().astype(np.float64), net.blob_loss_weights[name]) for name, x in blobs.items()]
 
 
 def evaluate(

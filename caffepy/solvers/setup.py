@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from caffepy.backends import devices
 from caffepy.errors import Error, FieldError, FormatError
 from caffepy.formats import files, netfile
 from caffepy.formats.netfile import NetFile
@@ -101,6 +102,16 @@ class SolverFile:
             if count and options.test_interval < 1:
                 raise FieldError("test_interval", "must be at least 1 when there is a test_iter")
         return [_build(file, pb.TEST, options.test_state[at : at + 1], settings) for at, file in enumerate(found)]
+
+
+def wanted_device(path: files.PathLike) -> tuple[str, str]:
+    """The device that a solver file asks for, and if that has to be the CPU after all, a line that says why."""
+    options = SolverFile(path, None).options
+    if not options.HasField("solver_mode") or options.solver_mode != options.GPU:
+        return "cpu", ""
+    if error := devices.obstacle():
+        return "cpu", f"solver_mode is GPU, but {error.message}: training on the CPU"
+    return f"cuda:{options.device_id}", ""
 
 
 def _build(file: NetFile, phase: pb.Phase, states: Sequence[pb.NetState], settings: dict[str, Any]) -> Net:

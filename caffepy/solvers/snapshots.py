@@ -45,7 +45,7 @@ def positions(nets: Sequence[Net]) -> pb.ResumeState:
         stream = {"seed": layer.stream.seed, "position": layer.stream.position} if layer.has_stream else {}
         stored = state.layer.add(net=number, name=layer.spec.name, type=layer.type, **stream)
         stored.carried.extend(_message(x.after.held) for x in layer.carried.values())
-        stored.blobs.extend(_message(x.storage.view(x.shape)) for x in blobs)
+        stored.blobs.extend(_message(x.read()) for x in blobs)
     return state
 
 
@@ -69,11 +69,11 @@ def return_to(state: pb.ResumeState, nets: Sequence[Net]) -> None:
 
 
 def write(
-    options: pb.SolverParameter, nets: Sequence[Net], history: History, iteration: int, steps: int
+    options: pb.SolverParameter, net: Net, history: History, iteration: int, steps: int, resume: pb.ResumeState
 ) -> tuple[str, str]:
     """The weights come first, so a state file never exists without them."""
-    for name, blobs in nets[0].params.items():
-        if not all(np.isfinite(blob.storage.view(blob.shape)).all() for blob in blobs):
+    for name, blobs in net.params.items():
+        if not all(np.isfinite(blob.read()).all() for blob in blobs):
             raise TrainingError(
                 f'at iteration {iteration} the weights of layer "{name}" are not finite, so no snapshot was written'
             )
@@ -81,9 +81,9 @@ def write(
     weights, state = (
         f"{options.snapshot_prefix}_iter_{iteration}.{kind}{'.h5' * hdf5}" for kind in ("caffemodel", "solverstate")
     )
-    (nets[0].save_hdf5 if hdf5 else nets[0].save)(weights, diffs=options.snapshot_diff)
-    arrays = [StoredBlob(storage.view(shape)) for storage, shape in history]
-    solverstate.write(state, SolverState(iteration, weights, arrays, steps, positions(nets)), hdf5)
+    (net.save_hdf5 if hdf5 else net.save)(weights, diffs=options.snapshot_diff)
+    arrays = [StoredBlob(storage.read(shape)) for storage, shape in history]
+    solverstate.write(state, SolverState(iteration, weights, arrays, steps, resume), hdf5)
     return weights, state
 
 

@@ -13,6 +13,7 @@ from caffepy.net import Net
 from caffepy.net.stepper import Stepper
 from caffepy.solvers import progress, rules, snapshots
 from caffepy.solvers.progress import Watcher
+from caffepy.solvers.scaling import FIRST_SCALE, LossScale
 from caffepy.solvers.setup import SolverFile
 from caffepy.solvers.update import Updater
 
@@ -32,7 +33,7 @@ class Solver:
         weights: Sequence[PathLike] | None = None,
         **net_settings: Any,
     ) -> None:
-        """`seed` and `weights` override the file's. `net_settings` are `Net`'s threads and precision."""
+        """`seed` and `weights` override the file's. `net_settings` are `Net`'s threads, precision and device."""
         file = SolverFile(path, self._type)
         self.param = options = file.options
         self.iter = 0
@@ -59,6 +60,7 @@ class Solver:
                 net.copy_from(source)
         self._stepper = Stepper(self.net.engine)
         self._update = Updater(self.net.engine, options)
+        self._scale = LossScale()
         self._steps_down = 0
         self._snapshot_at: int | None = None
         self._losses: deque[float] = deque(maxlen=options.average_loss)
@@ -95,14 +97,24 @@ class Solver:
         options, iteration, loss = self.param, self.iter, 0.0
         for on_start, _ in self._callbacks:
             on_start()
+        self.net.engine.follow_mode()
+        scale = self._scale.storage if self._update.may_overflow else None
+        at_once = self._stepper.takes_update and not self._callbacks
         for part in range(options.iter_size):
-            loss += self._stepper.step(accumulate=part > 0, readable=readable and part == options.iter_size - 1)
+            last = part == options.iter_size - 1
+            if last and at_once:
+                self._set_rate()
+            update = self._update if last and at_once else None
+            loss += self._stepper.step(accumulate=part > 0, readable=readable and last, loss_scale=scale, update=update)
             if not math.isfinite(loss):
                 raise self._diverged(loss)
         self._losses.append(loss / options.iter_size)
         for _, on_gradients_ready in self._callbacks:
             on_gradients_ready()
-        self.apply_update()
+        if at_once:
+            self._count_update()
+        else:
+            self.apply_update()
         smoothed = self._smoothed_loss()
         for watcher in self.watchers:
             watcher.stepped(iteration, smoothed, self.lr)
@@ -128,12 +140,21 @@ class Solver:
 
     def apply_update(self) -> None:
         """Update the weights by the diffs as they are, and count an iteration."""
+        self._set_rate()
+        self._update()
+        self._count_update()
+
+    def _set_rate(self) -> None:
         options, before = self.param, self._steps_down
         self._steps_down = rules.steps_down(options, self.iter, before)
         if options.lr_policy == "multistep" and self._steps_down != before:
             self._note(f"MultiStep Status: Iteration {self.iter}, step = {self._steps_down}")
         self.lr = rules.learning_rate(options, self.iter, self._steps_down)
-        self._update(self.lr * rules.bias_correction(options, self.iter))
+        self._update.rate.view(())[...] = self.lr * rules.bias_correction(options, self.iter)
+
+    def _count_update(self) -> None:
+        if self._update.may_overflow:
+            self._scale.adapt(self._update.overflowed, self.iter)
         self.iter += 1
 
     def test_all(self, *, readable: bool = True) -> None:
@@ -177,7 +198,12 @@ class Solver:
 
     def snapshot(self) -> None:
         nets = [self.net, *self.test_nets]
-        weights, state = snapshots.write(self.param, nets, self._update.history, self.iter, self._steps_down)
+        resume = snapshots.positions(nets)
+        if self._update.may_overflow:
+            resume.loss_scale, resume.clean_steps = self._scale.value, self._scale.clean_steps
+        weights, state = snapshots.write(
+            self.param, self.net, self._update.history, self.iter, self._steps_down, resume
+        )
         self._snapshot_at = self.iter
         kind = "HDF5" if self.param.snapshot_format == self.param.HDF5 else "binary proto"
         self._note(f"Snapshotting to {kind} file {weights}")
@@ -186,6 +212,7 @@ class Solver:
     def restore(self, path: PathLike) -> None:
         state = snapshots.restore(Path(path), [self.net, *self.test_nets], self._update.history)
         self.iter, self._steps_down, self._snapshot_at = state.iteration, state.steps_down, None
+        self._scale.value, self._scale.clean_steps = state.resume.loss_scale or FIRST_SCALE, state.resume.clean_steps
         self._note(f"Resuming from {path}")
 
 

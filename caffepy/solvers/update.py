@@ -1,5 +1,6 @@
 """Applying a rule to a net's parameters, each in one pass over its weights, diff and history."""
 
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +9,6 @@ from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
 from caffepy.graph.expr import Expr
 from caffepy.net.engine import Engine
-from caffepy.net.passes import Run
 from caffepy.net.traces import read
 from caffepy.schema import messages as pb
 from caffepy.solvers.rules import RULES
@@ -37,7 +37,8 @@ class Updater:
         self._engine = engine
         self._options = options
         self._rule = RULES[options.type]
-        self._rate = Storage()
+        self.rate = Storage()
+        self._finite = Storage()
         self._learnables = [
             _Learnable(blob, lr_mult, decay_mult, [Storage() for _ in range(self._rule.histories)])
             for blob, lr_mult, decay_mult in engine.structure.learnable_parameters()
@@ -48,40 +49,62 @@ class Updater:
         """In the order of Caffe's snapshots: all first histories, and then all second ones."""
         return [(own.histories[at], own.blob.shape) for at in range(self._rule.histories) for own in self._learnables]
 
-    def __call__(self, rate: float) -> None:
+    @property
+    def key(self) -> Hashable:
+        return (self, *[getattr(self._options, name) for name in _COMPILED_IN])
+
+    @property
+    def may_overflow(self) -> bool:
+        """Then an update by diffs that are not finite changes nothing."""
+        return self._engine.settings.precision == "fp16"
+
+    @property
+    def overflowed(self) -> bool:
+        return not self._finite.read(())
+
+    def __call__(self) -> None:
         """Afterwards each diff holds what was subtracted from its weights, as in Caffe."""
-        with self._engine.lock:
-            run = self._engine.cached((self, *[getattr(self._options, name) for name in _COMPILED_IN]), self._plan)
-            self._rate.view(())[...] = rate
-            for own in self._learnables:
-                if own.lr_mult:
-                    own.blob.storage.about_to_change()
-            run({})
+        engine = self._engine
+        with engine.lock:
+            engine.cached(self.key, lambda: engine.compile(self.writes({}, None), in_place=True))({})
 
-    def _clipping(self) -> Value | None:
-        """The factor that brings the norm of all diffs together down to the limit."""
-        limit = self._options.clip_gradients
-        if limit < 0 or not self._learnables:
-            return None
-        diffs = [read(own.blob.diff_storage, own.blob.shape) for own in self._learnables]
-        squares = ops.total(ops.concat([ops.reshape(ops.total(ops.multiply(x, x)), (1,)) for x in diffs], 0))
-        return ops.apply(lambda total: expr.where(expr.sqrt(total) > limit, limit / expr.sqrt(total), 1), squares)
+    def writes(self, diffs: Mapping[Storage, Value], loss: Value | None) -> dict[Storage, Value]:
+        """`diffs` stand in for the stored ones. If the `loss` is not finite, nothing changes."""
+        blobs = [own.blob for own in self._learnables]
+        gradients = [ops.reshape(diffs.get(x.diff_storage) or read(x.diff_storage, x.shape), x.shape) for x in blobs]
+        limit, writes = self._options.clip_gradients, dict[Storage, Value]()
+        scalars = {"rate": read(self.rate, ())}
+        if limit >= 0 or self.may_overflow:
+            norm = _norm(gradients or [ops.zeros_like(scalars["rate"])])
+            if limit >= 0:
+                scalars["clipping"] = ops.apply(lambda norm: expr.where(norm > limit, limit / norm, 1), norm)
+            if self.may_overflow:
+                loss = ops.add(loss, norm) if loss else norm
+        if loss:
+            scalars["finite"] = writes[self._finite] = ops.apply(lambda x: expr.where(expr.is_finite(x), 1, 0), loss)
+        for own, gradient in zip(self._learnables, gradients, strict=True):
+            if own.lr_mult:
+                weights, *histories = (read(x, own.blob.shape) for x in (own.blob.storage, *own.histories))
+                formula = partial(self._formula, own, list(scalars))
+                results = ops.apply_together(formula, weights, gradient, *histories, *scalars.values())
+                writes.update(zip((own.blob.storage, own.blob.diff_storage, *own.histories), results, strict=True))
+        return writes
 
-    def _formula(self, own: _Learnable, weights: Expr, diff: Expr, *rest: Expr) -> list[Expr]:
-        options, histories, (rate, *clipping) = self._options, rest[: len(own.histories)], rest[len(own.histories) :]
-        gradient = (diff * clipping[0] if clipping else diff) * (1 / options.iter_size)
+    def _formula(self, own: _Learnable, names: Sequence[str], *operands: Expr) -> list[Expr]:
+        options, old = self._options, operands[: -len(names)]
+        scalars = dict(zip(names, operands[len(old) :], strict=True))
+        weights, diff, *histories = old
+        gradient = diff * scalars.get("clipping", 1) * (1 / options.iter_size)
         if decay := options.weight_decay * own.decay_mult:
             gradient += (weights if options.regularization_type == "L2" else expr.sign(weights)) * decay
-        step, *new_histories = self._rule.function(options, rate * own.lr_mult, gradient, *histories)
-        return [weights - step, step, *new_histories]
+        step, *histories = self._rule.function(options, scalars["rate"] * own.lr_mult, gradient, *histories)
+        new = [weights - step, step, *histories]
+        if "finite" in scalars:
+            return [expr.where(scalars["finite"] > 0, *pair) for pair in zip(new, old, strict=True)]
+        return new
 
-    def _plan(self) -> Run:
-        clipping, writes = self._clipping(), dict[Storage, Value]()
-        scalars = [read(self._rate, ()), *([clipping] if clipping else [])]
-        for own in (own for own in self._learnables if own.lr_mult):
-            storages = [own.blob.storage, own.blob.diff_storage, *own.histories]
-            results = ops.apply_together(
-                partial(self._formula, own), *[read(x, own.blob.shape) for x in storages], *scalars
-            )
-            writes.update(zip(storages, results, strict=True))
-        return Run.compile(self._engine.backend, writes, in_place=True)
+
+def _norm(parts: Sequence[Value]) -> Value:
+    """Of all together."""
+    squares = [ops.reshape(ops.total(ops.multiply(x, x)), (1,)) for x in parts]
+    return ops.apply(expr.sqrt, ops.total(ops.concat(squares, 0)))

@@ -1,6 +1,7 @@
 """What `caffepy run` does."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
@@ -46,6 +47,22 @@ def _batch_axes(net: Net, blobs: Sequence[str], inputs: Mapping[str, Array]) -> 
 
 def _padded(inputs: Mapping[str, Array], size: int) -> dict[str, Array]:
     return {name: np.resize(values, (size, *values.shape[1:])) for name, values in inputs.items()}
+
+
+def _shipped_ahead(batches: Iterator[Batch], net: Net) -> Iterator[Batch]:
+    """A thread gathers and uploads each batch while the net computes the one before."""
+
+    def following() -> Batch | None:
+        batch = next(batches, None)
+        if batch is None or net.unshaped_inputs:
+            return batch
+        return batch._replace(inputs={name: net.engine.ship(values) for name, values in batch.inputs.items()})
+
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(following)
+        while batch := coming.result():
+            coming = thread.submit(following)
+            yield batch
 
 
 class Job:
@@ -102,6 +119,8 @@ class Job:
             yield batch.samples[0], {name: Finding(values) for name, values in outputs.items()}
             return
         batches = self._inputs.batches(self._batch_size or self.count, net.settings.threads, on_error)
+        if net.settings.device != "cpu":
+            batches = _shipped_ahead(batches, net)
         for first in batches:
             yield from self._real_results(first, batches, self._inputs)
 

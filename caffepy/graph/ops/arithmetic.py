@@ -85,7 +85,9 @@ class Reduce(Op):
     def compute(self, xp: Any, *arrays: Array) -> Array:
         if self.kind == "sum":
             return arrays[0].sum(self.axes, keepdims=True)
-        return xp.fmax(arrays[0], -FLOAT_MAX).max(self.axes, keepdims=True, initial=-FLOAT_MAX)
+        if not arrays[0].size:
+            return xp.full(self.shape(arrays[0].shape), -FLOAT_MAX)
+        return xp.fmax(arrays[0], -FLOAT_MAX).max(self.axes, keepdims=True)
 
     def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
         (x,) = output.inputs

@@ -13,7 +13,7 @@ def _resized(shape: Shape, axis: int, size: int) -> Shape:
 
 
 def _along(xp: Any, indices: Array, axis: int, shape: Shape) -> tuple[Array, ...]:
-    grids = xp.indices(_resized(shape, axis, 1), sparse=True)
+    grids = xp.ix_(*map(xp.arange, _resized(shape, axis, 1)))
     return (*grids[:axis], indices.astype(xp.intp), *grids[axis + 1 :])
 
 

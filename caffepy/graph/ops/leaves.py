@@ -22,7 +22,7 @@ class Input(Op):
 class Source(Protocol):
     version: int
 
-    def view(self, shape: Shape) -> Array: ...
+    def read(self, shape: Shape) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Stored(Op):
         return self.sizes
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
-        return self.source.view(self.sizes)
+        return self.source.read(self.sizes)
 
 
 @dataclass(frozen=True)

@@ -155,15 +155,15 @@ def fuse(outputs: Sequence[Value], takes_epilogue: Callable[[Value], bool]) -> l
 
 def _build(chain: _Chain, operands: list[Value], shape: Shape) -> Value:
     formula, hoisted = chain.hoisted()
-    constants = [_pruned(known, operands) for known in hoisted]
-    result = _pruned(formula, [*operands, *constants])
+    constants = [pruned(known, operands) for known in hoisted]
+    result = pruned(formula, [*operands, *constants])
     core = operands[0]
     if chain.core and isinstance(result.op, ops.Elementwise) and result.inputs[0] is core:
         return WithEpilogue(core.op, len(core.inputs), result.op.formula)(*core.inputs, *result.inputs[1:])
     return ops.broadcast(result, shape)
 
 
-def _pruned(formula: Expr, operands: list[Value]) -> Value:
+def pruned(formula: Expr, operands: list[Value]) -> Value:
     """The formula on just the operands that it reads, whatever shape that gives."""
     used = formula.operands or (0,)
     return ops.elementwise(expr.renumber(formula), *[operands[at] for at in used])

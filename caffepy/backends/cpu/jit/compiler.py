@@ -1,6 +1,5 @@
 """From a kernel's Python function to the address of its machine code, through a cache on disk."""
 
-import contextlib
 import hashlib
 import os
 import threading
@@ -13,11 +12,11 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from caffepy import settings
+from caffepy.backends import diskcache
 from caffepy.backends.cpu.jit.builder import Builder
 from caffepy.backends.cpu.jit.target import Target
 from caffepy.backends.cpu.jit.values import Pointer
 
-_DIGEST_SIZE = 32
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the middle of a compilation.
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
@@ -74,10 +73,10 @@ class Kernel:
         name = self.function.__name__
         symbol = f"{name}_{hashlib.sha256(repr((_source_digest(), target, static)).encode()).hexdigest()[:32]}"
         path = settings.cache_dir() / "kernels" / f"{symbol}.bin"
-        code = _read_cached(path)
+        code = diskcache.read(path)
         if code is None:
             code = self.object_code(symbol, target, static)
-            _write_cached(path, code)
+            diskcache.write(path, code)
         engine = _engine()
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -91,30 +90,6 @@ def _source_digest() -> str:
     for path in [*sorted(package.glob("backends/cpu/**/*.py")), *sorted(package.glob("graph/**/*.py"))]:
         digest.update(path.read_bytes())
     return digest.hexdigest()
-
-
-def _checksum(path: Path, code: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + code).digest()
-
-
-def _read_cached(path: Path) -> bytes | None:
-    try:
-        with open(path, "rb") as file:
-            if hasattr(os, "getuid") and os.fstat(file.fileno()).st_uid != os.getuid():
-                return None  # Never run code that another user could have put there.
-            checksum, code = file.read(_DIGEST_SIZE), file.read()
-    except OSError:
-        return None
-    return code if checksum == _checksum(path, code) else None
-
-
-def _write_cached(path: Path, code: bytes) -> None:
-    """A torn or doubled write fails the checksum and is compiled again, so no lock is needed."""
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(_checksum(path, code) + code)
 
 
 def _new_machine(target: Target | None) -> Any:

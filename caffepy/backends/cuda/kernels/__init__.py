@@ -1,0 +1,1 @@
+"""Each function here prints a kernel in CUDA C for the tensors that it is given, and launches it."""

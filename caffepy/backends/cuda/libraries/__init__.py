@@ -1,0 +1,1 @@
+"""Convolutions and matrix products by cuDNN and cuBLASLt, through their C interfaces."""

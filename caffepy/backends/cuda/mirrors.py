@@ -1,0 +1,158 @@
+"""A storage's copy on the GPU, and which of the two is current.
+
+Values move only when the other side asks for them. While a user holds a view, that cannot be
+known: so each pass then uploads what it reads, and downloads what it wrote.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from caffepy.backends.cuda.device import Block, Device, Event
+from caffepy.graph.core import Array, Shape
+from caffepy.storage import Floats, Shipped, Storage
+
+_LEAST_PINNED = 2**14
+"""In floats. CUDA sends less than that along with the command."""
+_Uses = Sequence[tuple[Storage, Shape]]
+
+
+class Mirror:
+    """Both sides hold a prefix of the same flat array, as a blob that shrinks keeps its memory."""
+
+    __slots__ = (
+        "_ahead",
+        "_block",
+        "_current",
+        "_moved",
+        "_pinned",
+        "_sending",
+        "address",
+        "device",
+        "ready",
+        "written",
+    )
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.address = 0
+        self.ready: Shape | None = None
+        """A pass may read it in this shape, without further ado."""
+        self.written: Shape | None = None
+        """Likewise for writing."""
+        self._block = Block(0, 0, None)
+        self._current = 0
+        """How many values are current here."""
+        self._ahead = 0
+        """How many of them the host lacks."""
+        self._moved = False
+        self._pinned: Floats | None = None
+        self._sending: Event = None
+
+    def update_host(self, storage: Storage, writing: bool) -> None:
+        if self._ahead or (writing and self._sending):
+            with self.device:
+                self._finish_sending()
+                if self._ahead:
+                    self.device.download(self._host(storage, self._ahead), self.address)
+                    self._ahead, self.written = 0, None
+        if writing:
+            self._current, self.ready = 0, None
+
+    def for_reading(self, storage: Storage, shape: Shape) -> None:
+        count = math.prod(shape)
+        if count > self._current or not self.address:
+            storage.read(shape)
+            self._make_room(count)
+            self.device.upload(self.address, self._host(storage, count))
+            self._sending = self.device.stream.record() if self._pinned is storage.memory else None
+            self._current = count
+        if storage.lent:
+            self.update_host(storage, writing=True)
+        else:
+            self.ready = shape
+
+    def for_writing(self, storage: Storage, shape: Shape) -> None:
+        """It counts as written only after `mark_written`, so that a pass that fails early loses nothing."""
+        self._make_room(math.prod(shape))
+
+    def mark_written(self, storage: Storage, shape: Shape) -> None:
+        count = storage.reserve(shape).size
+        self._current, self._ahead = max(self._current, count), max(self._ahead, count)
+        self.ready = self.written = shape
+        if storage.lent:
+            self.update_host(storage, writing=True)
+
+    def has(self, shape: Shape) -> bool:
+        return self._current >= math.prod(shape)
+
+    def _make_room(self, count: int) -> None:
+        if 4 * count > self._block.size or not self.address:
+            block = self.device.allocate(4 * count)
+            if self._current:  # A pass may read it in a smaller shape than it writes.
+                self.device.copy(block.address, self.address, 4 * self._current)
+            self._block, self.address = block, block.address
+
+    def _finish_sending(self) -> None:
+        if self._sending:
+            self._sending.synchronize()
+            self._sending = None
+
+    def _host(self, storage: Storage, count: int) -> Floats:
+        """The memory for a transfer. What moves more than once, unlike most weights, is pinned where it lives."""
+        if self._moved and count >= _LEAST_PINNED and self._pinned is not storage.memory and not storage.lent:
+            self._finish_sending()
+            self._pinned = self.device.pinned(storage.memory.size)
+            storage.move_to(self._pinned)
+        self._moved = True
+        return storage.memory[:count]
+
+
+def mirror_on(device: Device, storage: Storage) -> Mirror:
+    mirror = storage.mirror
+    if not isinstance(mirror, Mirror) or mirror.device is not device:
+        if mirror:
+            mirror.update_host(storage, writing=True)
+        mirror = storage.mirror = Mirror(device)
+    return mirror
+
+
+def run(device: Device, reads: _Uses, writes: _Uses, work: Callable[[list[int]], None]) -> None:
+    """Call `work` with the address of each. A step has thousands, so those that need nothing cost little."""
+    used: list[Any] = [storage.mirror for storage, _ in (*reads, *writes)]
+    unmarked = []
+    for at, (storage, shape) in enumerate(reads):
+        if not (used[at] and used[at].ready == shape and used[at].device is device):
+            used[at] = mirror_on(device, storage)
+            used[at].for_reading(storage, shape)
+    for at, (storage, shape) in enumerate(writes, len(reads)):
+        if not (used[at] and used[at].written == shape and used[at].device is device):
+            used[at] = mirror_on(device, storage)
+            used[at].for_writing(storage, shape)
+            unmarked.append((used[at], storage, shape))
+    work([mirror.address for mirror in used])
+    for mirror, storage, shape in unmarked:
+        mirror.mark_written(storage, shape)
+
+
+def copy(device: Device, source: Storage, target: Storage, shape: Shape) -> None:
+    if math.prod(shape) < _LEAST_PINNED and not mirror_on(device, source).has(shape):  # Labels are checked on the host.
+        target.view(shape)[...] = source.read(shape)
+        return
+    size = 4 * math.prod(shape)
+    run(device, [(source, shape)], [(target, shape)], lambda addresses: device.copy(addresses[1], addresses[0], size))
+
+
+def ship(device: Device, values: Array) -> Floats:
+    if values.size < _LEAST_PINNED:
+        return values  # type: ignore[no-any-return]
+    pinned, block = device.send_ahead(values)
+    shipped = pinned.view(Shipped)
+    shipped.deliver, shipped.flags.writeable = partial(_deliver, device, block, pinned.shape), False
+    return shipped
+
+
+def _deliver(device: Device, block: Block, shape: Shape, storage: Storage) -> None:
+    with device:
+        run(device, [], [(storage, shape)], lambda addresses: device.take_sent(addresses[0], block))

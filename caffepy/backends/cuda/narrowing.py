@@ -1,0 +1,81 @@
+"""Which values are stored in half precision. All arithmetic outside the libraries is float32 regardless.
+
+Caffe keeps labels, ids, masks and boxes as floats, so nothing marks them. Instead, a value is narrow
+only if a convolution or a matrix product makes it, or is its only reader, or if it lies on the way from
+one of those to another. Sums, indices, squares and exponentials end such a way.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from caffepy.backends.cuda.epilogues import Fused
+from caffepy.backends.cuda.rewrites import Blocked
+from caffepy.backends.rewrites import RowProduct
+from caffepy.graph import ops
+from caffepy.graph.core import Value, topological
+from caffepy.graph.expr import Expr
+from caffepy.graph.passes.fusion import WithEpilogue
+
+_PRODUCTS = (
+    ops.Convolution | ops.TransposedConvolution | ops.ConvolutionWeightGradient | ops.MatMul | RowProduct | Fused
+)
+_VIEWS = ops.Reshape | ops.Transpose | ops.Slice | ops.Broadcast
+_LINEAR = _VIEWS | ops.Paste | ops.Pool | ops.PoolGradient | ops.ResponseNorm | ops.ChannelSum | Blocked
+
+
+def _degree(formula: Expr, activations: Sequence[bool]) -> int:
+    """How fast it grows with the activations among its operands. Anything above 1 may leave the range of fp16."""
+
+    def step(part: Expr, degrees: list[int]) -> int:
+        match part.kind:
+            case "operand":
+                return activations[int(part.number)]
+            case "where":
+                return max(degrees[1:])
+            case "mul":
+                return sum(degrees)
+            case "div":
+                return 2 if degrees[1] else degrees[0]
+            case "sigmoid" | "tanh":
+                return 0
+            case "exp" | "log" | "power" | "sqrt":
+                return 2 * degrees[0]
+        return max(degrees, default=0)
+
+    return formula.fold(step)
+
+
+def _core(value: Value) -> object:
+    return value.op.core if isinstance(value.op, WithEpilogue) else value.op
+
+
+def _is_activation(value: Value, known: set[Value]) -> bool:
+    op, given = value.op, [source in known for source in value.inputs]
+    if isinstance(op, ops.Elementwise):
+        return any(given) and _degree(op.formula, given) <= 1
+    if isinstance(op, ops.Concat):
+        return all(given)
+    made = isinstance(_core(value), _PRODUCTS) or (isinstance(_core(value), _LINEAR) and any(given))
+    return made and (not isinstance(op, WithEpilogue) or _degree(op.formula, [True, *given[op.arity :]]) <= 1)
+
+
+def narrow_values(outputs: Sequence[Value]) -> set[Value]:
+    order = [value for value in topological(outputs) if value.inputs and not value.constant]
+    activations: set[Value] = set()
+    readers: defaultdict[Value, list[Value]] = defaultdict(list)
+    for value in order:
+        activations.update([value] * _is_activation(value, activations))
+        for source in value.inputs:
+            readers[source].append(value)
+    kept = set(outputs)
+    on_the_way: set[Value] = set()
+    mere_factors: set[Value] = set()
+    for value in reversed(order):
+        own = readers[value]
+        if value in activations and any(isinstance(_core(x), _PRODUCTS) or x in on_the_way for x in own):
+            on_the_way.add(value)
+        if value not in kept and all(
+            isinstance(x.op, _PRODUCTS) or (x in mere_factors and isinstance(x.op, _VIEWS)) for x in own
+        ):
+            mere_factors.add(value)
+    return on_the_way | mere_factors | {value for value in order if isinstance(value.op, _PRODUCTS)}

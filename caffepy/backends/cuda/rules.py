@@ -1,0 +1,175 @@
+"""For each op, the launches that compute it. An op without a rule runs its array definition on CuPy."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from caffepy.backends import placement
+from caffepy.backends.cuda import products
+from caffepy.backends.cuda.epilogues import Fused
+from caffepy.backends.cuda.kernels import indexing, reductions, strided, windows
+from caffepy.backends.cuda.lowering import Lowering
+from caffepy.backends.cuda.rewrites import Blocked, is_depthwise
+from caffepy.backends.rewrites import RowProduct
+from caffepy.backends.tensors import FP32, Tensor, channels_last, common_order, natural
+from caffepy.graph import expr, ops
+from caffepy.graph.core import Op, Value
+from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
+
+_MOST_NARROW_TAPS = 256
+"""Whole numbers up to this are exact in both half precisions."""
+
+
+def _has_no_values(value: Value) -> bool:
+    return any(0 in x.shape for x in (value, *value.inputs))
+
+
+def takes_epilogue(value: Value) -> bool:
+    op = value.op
+    if isinstance(op, ops.TransposedConvolution):
+        return is_depthwise(op, value.inputs[1].shape)
+    return isinstance(
+        op, ops.Convolution | RowProduct | ops.Pool | ops.PoolGradient | ops.ChannelSum | ops.ResponseNorm
+    )
+
+
+def _pool_gradient(lowering: Lowering, op: ops.Pool, value: Value, output: windows.Output) -> None:
+    x, upstream = value.inputs[0], lowering.tensor(value.inputs[1])
+    window, won = op.window_on(x.shape), None
+    if op.kind == "max":
+        number_type = upstream.buffer.number_type if math.prod(window.kernel) <= _MOST_NARROW_TAPS else FP32
+        won = lowering.program.temporary(upstream.shape, channels_last(x.rank), number_type)
+        windows.winners(lowering.program, window, lowering.tensor(x), won, by_tap=True)
+    windows.spread(lowering.program, window, upstream, output, None, won)
+
+
+def _channelwise(lowering: Lowering, op: Op, value: Value) -> Tensor:
+    """The kernels of our own that take any epilogue."""
+    output = windows.Output(lowering.place(value, channels_last(value.rank)))
+    if isinstance(op, WithEpilogue):
+        output = windows.Output(output.tensor, op.formula, [*map(lowering.tensor, value.inputs[op.arity :])])
+        op = op.core
+    if isinstance(op, ops.Pool):
+        x = lowering.tensor(value.inputs[0])
+        windows.slide(lowering.program, op.kind, op.window_on(x.shape), x, None, output)
+    elif isinstance(op, ops.PoolGradient):
+        _pool_gradient(lowering, op.pool, value, output)
+    elif isinstance(op, ops.ChannelSum | ops.ResponseNorm):
+        windows.across_channels(lowering.program, op, lowering.tensor(value.inputs[0]), output)
+    else:
+        products.depthwise(lowering, op, value, output)
+    return output.tensor
+
+
+def _elementwise(lowering: Lowering, op: ops.Elementwise, value: Value) -> Tensor:
+    operands = [lowering.tensor(source) for source in value.inputs]
+    out = lowering.place(value, common_order(operands, value.shape))
+    strided.elementwise(lowering.program, op.formula, operands, out)
+    return out
+
+
+def _simultaneous(lowering: Lowering, op: ops.Simultaneous, value: Value) -> Tensor:
+    results = [lowering.bundled.get((value, position)) for position in range(value.shape[0])]
+    outs = [lowering.place(x, natural(x.rank)) if x else lowering.program.temporary(value.shape[1:]) for x in results]
+    strided.elementwise(lowering.program, op.formula, [*map(lowering.tensor, value.inputs)], *outs)
+    return outs[0]
+
+
+def _reduce(lowering: Lowering, op: ops.Reduce | WithPrologue, value: Value) -> Tensor:
+    core, formula = (op.core, op.formula) if isinstance(op, WithPrologue) else (op, strided.COPY)
+    operands = [lowering.tensor(source) for source in value.inputs]
+    order = common_order(operands, ops.Elementwise(formula).shape(*[x.shape for x in operands]))
+    if formula.kind == "bundle":
+        out = stack = lowering.program.temporary(value.shape, (0, *(axis + 1 for axis in order)))
+    else:
+        out = lowering.place(value, order)
+        stack = out.broadcast((1, *out.shape))
+    reductions.reduce(lowering.program, core.kind, formula, operands, core.axes, stack)
+    return out
+
+
+def _paste(lowering: Lowering, op: ops.Paste, value: Value) -> Tensor:
+    x = lowering.tensor(value.inputs[0])
+    out = lowering.place(value, x.order)
+    strided.paste(lowering.program, x, out, op.part.cuts(value.shape))
+    return out
+
+
+def _blocked(lowering: Lowering, op: Blocked, value: Value) -> Tensor:
+    out = lowering.place(value, channels_last(value.rank))
+    windows.blocked(lowering.program, op.block, op.pad, lowering.tensor(value.inputs[0]), out)
+    return out
+
+
+def _pool_winner(lowering: Lowering, op: ops.PoolWinner, value: Value) -> Tensor:
+    x, out = lowering.tensor(value.inputs[0]), lowering.program.temporary(value.shape, channels_last(value.rank))
+    windows.winners(lowering.program, op.pool.window_on(x.shape), x, out, by_tap=False)
+    return out
+
+
+def _indexing(kernel: Callable[..., None], lowering: Lowering, op: Any, value: Value) -> Tensor:
+    out = lowering.program.temporary(value.shape)
+    kernel(lowering.program, getattr(op, "axis", op), *map(lowering.tensor, value.inputs), out)
+    return out
+
+
+def _uniform(lowering: Lowering, op: ops.Uniform, value: Value) -> Tensor:
+    out = lowering.program.temporary(value.shape)
+    indexing.uniform(lowering.program, lowering.arranged(value.inputs[0], (0,), FP32), out)
+    return out
+
+
+def given_indices(value: Value) -> Value | None:
+    """If these are checked indices that the caller gives as they are: that Input. The plan checks it beforehand."""
+    if not isinstance(value.op, ops.CheckedIndex):
+        return None
+    source = value.inputs[0]
+    while isinstance(source.op, ops.Reshape):
+        source = source.inputs[0]
+    return source if isinstance(source.op, ops.Input) else None
+
+
+def _checked_index(lowering: Lowering, op: ops.CheckedIndex, value: Value) -> Tensor:
+    if not given_indices(value):
+        return _by_definition(lowering, value)
+    out = lowering.program.temporary(value.shape)
+    strided.elementwise(lowering.program, expr.node("trunc", strided.COPY), [lowering.tensor(value.inputs[0])], out)
+    return out
+
+
+def _by_definition(lowering: Lowering, value: Value) -> Tensor:
+    out, numpy = lowering.program.temporary(value.shape), _has_no_values(value)
+    lowering.on_host(partial(value.op.compute, np if numpy else lowering.device.xp), value.inputs, out, numpy=numpy)
+    return out
+
+
+_RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
+    **placement.RULES,
+    **dict.fromkeys((WithEpilogue, ops.Pool, ops.PoolGradient, ops.ChannelSum, ops.ResponseNorm), _channelwise),
+    **dict.fromkeys((ops.Convolution, ops.TransposedConvolution, ops.ConvolutionWeightGradient), products.product),
+    **dict.fromkeys((Fused, ops.MatMul, RowProduct), products.product),
+    Blocked: _blocked,
+    WithPrologue: _reduce,
+    ops.CheckedIndex: _checked_index,
+    ops.Elementwise: _elementwise,
+    ops.Gather: partial(_indexing, indexing.gather),
+    ops.Paste: _paste,
+    ops.PoolWinner: _pool_winner,
+    ops.Reduce: _reduce,
+    ops.ScatterAdd: partial(_indexing, indexing.scatter_add),
+    ops.Simultaneous: _simultaneous,
+    ops.Suppress: partial(_indexing, indexing.suppress),
+    ops.TopIndices: partial(_indexing, indexing.top_indices),
+    ops.Uniform: _uniform,
+}
+
+
+def lower(lowering: Lowering, value: Value) -> Tensor:
+    if 0 in value.shape:
+        return lowering.program.temporary(value.shape)
+    if type(value.op) not in _RULES or _has_no_values(value):
+        return _by_definition(lowering, value)
+    return _RULES[type(value.op)](lowering, value.op, value)

@@ -1,0 +1,34 @@
+"""Dynamic loss scaling, which keeps gradients within the narrow range of fp16."""
+
+from caffepy.errors import TrainingError
+from caffepy.storage import Storage
+
+FIRST_SCALE = 2.0**12
+_LEAST, _MOST = 2.0**-14, 2.0**24
+_PATIENCE = 1000
+
+
+class LossScale:
+    """The backward pass runs on gradients times this power of two. The diffs that it stores are the true ones."""
+
+    def __init__(self) -> None:
+        self.storage = Storage()
+        self.value = FIRST_SCALE
+        self.clean_steps = 0
+        """Since the value last changed."""
+
+    @property
+    def value(self) -> float:
+        return float(self.storage.read(()))
+
+    @value.setter
+    def value(self, value: float) -> None:
+        self.storage.view(())[...] = value
+
+    def adapt(self, overflowed: bool, iteration: int) -> None:
+        self.clean_steps += 1
+        if overflowed and self.value <= _LEAST:
+            message = f"at iteration {iteration} the gradients are not finite in fp16 at any loss scale"
+            raise TrainingError(message, help="try a lower base_lr, or the precision bf16")
+        if overflowed or self.clean_steps >= _PATIENCE:
+            self.value, self.clean_steps = min(_MOST, self.value * (0.5 if overflowed else 2)), 0

@@ -1,0 +1,158 @@
+"""The CUDA back end against the float64 reference on the CPU."""
+
+import numpy as np
+import pytest
+from random_nets import RandomNet, smooth
+from support import assert_close, build, layer, randomise, source
+
+import caffepy
+from caffepy.backends.cuda.libraries.choice import chooser
+from caffepy.graph import ops
+from caffepy.graph.core import Op
+
+pytestmark = pytest.mark.usefixtures("gpu")
+ROUNDING = {"tf32": 2**-11, "fp16": 2**-11, "bf16": 2**-8}
+
+
+def pair(text, seed=0, **options):
+    return [randomise(build(text, **own), seed) for own in (options, {"precision": "fp64", "device": "cpu"})]
+
+
+def assert_same(text, seed=0, tolerance=5e-5, **options):
+    """Forward, twice more as a CUDA graph, and backward."""
+    nets = net, expected = pair("force_backward: true\n" + text, seed, **options)
+    expected.forward(list(expected.blobs))
+    first = {name: values.copy() for name, values in net.forward().items()}
+    for _ in range(2):
+        assert all(np.array_equal(y, first[name]) for name, y in net.forward().items()), "results repeat bit for bit"
+    for name, blob in net.blobs.items():
+        assert_close(blob.data, expected.blobs[name].data, tolerance, f"{name} of\n{text}")
+    for own in nets:
+        random = np.random.default_rng(seed)
+        upstream = {name: random.standard_normal(own.blobs[name].shape) for name in own.outputs}
+        for _ in range(3):
+            own.backward(**upstream)
+    ours, wanted = ([own.blobs["data"], *(blob for blobs in own.params.values() for blob in blobs)] for own in nets)
+    floor = 0.02 * max(np.abs(blob.diff).max() for blob in wanted)
+    for got, want in zip(ours, wanted, strict=True):
+        atol = 2 * tolerance * (np.abs(want.diff).max() + floor)
+        np.testing.assert_allclose(got.diff, want.diff, rtol=0, atol=atol, err_msg=text)
+
+
+def convolution(fields, kind="Convolution", name="y", bottom="data"):
+    return layer(kind, name, bottom, f"convolution_param {{ {fields} }}")
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_random_net(seed):
+    assert_same(smooth(RandomNet(seed).text), seed)
+
+
+@pytest.mark.parametrize("precision", ROUNDING)
+@pytest.mark.parametrize("seed", range(20, 28))
+def test_random_net_in_fewer_bits(seed, precision):
+    """With its kinks, so forward only. A handful of layers may each round a few times."""
+    net, expected = pair(RandomNet(seed).text, seed, precision=precision)
+    for _ in range(3):
+        outputs = net.forward()
+    for name, values in expected.forward().items():
+        assert_close(outputs[name], values, 8 * ROUNDING[precision], name)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize(
+    ("shape", "text"),
+    [
+        ((2, 3, 23, 20), convolution("num_output: 8 kernel_size: 7 stride: 2 pad: 3")),
+        ((2, 3, 27, 27), convolution("num_output: 8 kernel_size: 11 stride: 4")),
+        ((2, 1, 9, 9), convolution("num_output: 5 kernel_size: 3 dilation: 2 stride: 2 pad: 1")),
+        ((1, 3, 5, 6, 7), convolution("num_output: 8 kernel_size: 3 stride: [1, 2, 2] pad: 1")),
+        ((1, 6, 3, 4, 5, 4), convolution("num_output: 4 group: 2 kernel_size: 2 stride: [1, 2, 1, 2] pad: 1")),
+        ((3, 8, 30), convolution("num_output: 16 kernel_size: 4 stride: 3")),
+        ((4, 32, 48, 51), convolution("num_output: 32 group: 32 kernel_size: 3 pad: 1")),
+        ((4, 32, 97, 99), convolution("num_output: 32 group: 32 kernel_size: 3 stride: 2 pad: 1")),
+        ((1, 5, 4, 3), convolution("num_output: 5 group: 5 kernel_size: 16 stride: 8 pad: 4", "Deconvolution")),
+        ((4, 32, 97, 99), layer("Pooling", "y", "data", "pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 }")),
+        ((2, 24, 5, 5), layer("LRN", "y", "data", "lrn_param { local_size: 19 alpha: 0.5 }")),
+        ((16, 24, 33, 31), layer("BatchNorm", "y", "data", "batch_norm_param { use_global_stats: false }")),
+        ((2, 70000), layer("Softmax", "y", "data")),
+    ],
+    ids=lambda given: "x".join(map(str, given)) if isinstance(given, tuple) else "",
+)
+def test_shapes_that_choose_other_kernels(shape, text, precision):
+    assert_same(source("data", *shape) + text, tolerance=4 * ROUNDING.get(precision, 1e-5), precision=precision)
+
+
+@pytest.mark.parametrize("seed", range(6, 12))
+def test_what_the_libraries_refuse_runs_on_our_own_kernels(seed, monkeypatch):
+    monkeypatch.setattr(chooser(build(source("x", 1)).engine.backend.device), "find", lambda problem: None)
+    assert_same(smooth(RandomNet(seed).text), seed)
+
+
+def test_tuned_engines_give_the_same_numbers(monkeypatch):
+    monkeypatch.setenv("CAFFEPY_TUNE", "1")
+    assert_same(source("data", 3, 40, 7, 7) + convolution("num_output: 24 kernel_size: 1"))
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_labels_ids_and_masks_stay_exact_in_half_precision(precision):
+    """bf16 has no odd number above 256, and fp16 none above 2048."""
+    labels = np.array([257, 2049, 2999, 1])
+    net = build(
+        source("x", 4, 8, 1, 1) + source("label", 4) + source("picture", 1, 8, 60, 70),
+        convolution("num_output: 3000 kernel_size: 1", name="scores", bottom="x"),
+        layer("Power", "moved", "label", "power_param { shift: 0 scale: 1 }"),
+        layer("Accuracy", "accuracy", "scores moved"),
+        layer("ArgMax", "best", "scores", "argmax_param { axis: 1 }"),
+        layer("Embed", "row", "best", "embed_param { input_dim: 3000 num_output: 1 bias_term: false }"),
+        convolution("num_output: 8 kernel_size: 1", name="map", bottom="picture"),
+        layer("Pooling", "pool", "map", "pooling_param { kernel_size: 2 stride: 2 }", tops="pooled mask"),
+        convolution("num_output: 8 kernel_size: 1", name="after", bottom="pooled"),
+        precision=precision,
+    )
+    net.params["scores"][0].data[labels, range(4)] = 1
+    net.params["row"][0].data[:, 0] = range(3000)
+    net.params["map"][0].data[range(8), range(8)] = 1
+    picture = np.zeros((1, 8, 60, 70))
+    picture[..., 1::2, 1::2] = 1
+    outputs = net.forward(x=np.eye(4, 8)[..., None, None], label=labels, picture=picture)
+    assert outputs["accuracy"] == 1
+    assert outputs["row"].ravel().tolist() == labels.tolist()
+    assert (outputs["mask"] == np.arange(60 * 70).reshape(60, 70)[1::2, 1::2]).all()
+
+
+@pytest.mark.parametrize("fields", ["", "norm_region: WITHIN_CHANNEL"])
+def test_squares_of_large_activations_do_not_overflow_fp16(fields):
+    text = source("data", 1, 8, 6, 6) + convolution("num_output: 8 kernel_size: 1", name="a")
+    text += layer("LRN", "b", "a", f"lrn_param {{ alpha: 1e-4 {fields} }}")
+    text += convolution("num_output: 8 kernel_size: 1", bottom="b")
+    nets = pair("force_backward: true\n" + text, precision="fp16")
+    for net in nets:
+        net.blobs["data"].data *= 1000
+        net.backward(y=np.ones_like(net.forward()["y"]))
+    assert_close(*(net.blobs["y"].data for net in nets), 4 * ROUNDING["fp16"])
+    assert_close(*(net.blobs["data"].diff for net in nets), 8 * ROUNDING["fp16"])
+
+
+def test_random_numbers_are_those_of_the_cpu():
+    masks = []
+    for device in ("cuda", "cpu"):
+        caffepy.set_random_seed(3)
+        net = build(source("x", 7, 33, 5), layer("Dropout", "y", "x"), phase=caffepy.TRAIN, device=device)
+        masks.append([net.forward(x=np.ones((7, 33, 5)))["y"].copy() for _ in range(3)])
+    assert np.array_equal(*masks)
+
+
+class _RunningSum(Op):
+    def shape(self, *shapes):
+        return shapes[0]
+
+    def compute(self, xp, *arrays):
+        return xp.cumsum(arrays[0], 1)
+
+
+def test_a_users_own_op_runs_on_cupy_between_two_graphs():
+    caffepy.register_layer("RunningSum")(lambda layer, x: ops.apply(lambda y: y + 1, _RunningSum()(ops.add(x, x))))
+    net = build(source("x", 2, 5), layer("RunningSum", "y", "x"))
+    for x in np.random.default_rng(0).random((4, 2, 5)):
+        assert_close(net.forward(x=x)["y"], 2 * x.cumsum(1) + 1)

@@ -1,0 +1,185 @@
+"""What the host asks of a GPU, watched on the simulated one."""
+
+import gc
+import os
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT, assert_close, build, call, layer, randomise, source
+from training_support import BODY, weights, write_solver
+
+import caffepy
+from caffepy.backends.cuda import compiler, device
+from caffepy.backends.cuda.libraries import choice, cublaslt, cudnn, cudnn_names, problem
+from caffepy.graph import ops
+
+pytestmark = pytest.mark.usefixtures("simulation", "training_folder")
+BENCHMARKS = ROOT / "models" / "benchmarks"
+
+
+def convolution(name, bottom, fields="kernel_size: 3 pad: 1"):
+    return layer("Convolution", name, bottom, f"convolution_param {{ num_output: 16 {fields} }}")
+
+
+BRANCHES = (
+    source("x", 2, 16, 24, 24) + "".join(convolution(name, "x") for name in "abc") + layer("Concat", "y", "a b c")
+)
+
+
+@pytest.fixture
+def counts(simulation):
+    simulation.runtime.counts.clear()
+    return simulation.runtime.counts
+
+
+def test_a_pass_is_one_graph_with_its_branches_on_streams(counts):
+    net = randomise(build(BRANCHES))
+    x = net.blobs["x"].data.copy()
+    for _ in range(3):
+        net.forward(x=x)
+    assert counts["widest"] >= 3
+    counts.clear()
+    y = net.forward(x=x)["y"]
+    moved = {"uploaded": x.nbytes, "copied": x.nbytes, "downloaded": y.nbytes, "pinned": x.nbytes + y.nbytes}
+    assert counts == {"graphs": 1, "waits": 1, **moved}
+
+
+def test_a_step_is_one_graph_and_moves_only_its_numbers(counts):
+    solver = caffepy.get_solver(write_solver(net=source("data", 4, 2, 6, 6) + source("label", 4) + BODY))
+    solver.step(4)
+    for steps in (4, 14):
+        counts.clear()
+        solver.step(steps)
+    # The last step also copies what it read. Up go a seed and the rate, and down comes the loss.
+    assert +counts == {"graphs": 15, "waits": 14, "uploaded": 14 * 20, "downloaded": 14 * 4}
+
+
+def test_batches_are_uploaded_by_the_thread_that_makes_them(simulation, monkeypatch):
+    monkeypatch.setattr("caffepy.backends.cuda.mirrors._LEAST_PINNED", 100)
+    delivered, take = [], device.Device.take_sent
+    monkeypatch.setattr(device.Device, "take_sent", lambda *given: delivered.append(take(*given)))
+    solvers = [caffepy.get_solver(write_solver(), device=name) for name in ("cuda", "cpu")]
+    for solver in solvers:
+        solver.step(9)
+    assert len(delivered) == 9
+    assert np.array_equal(*(solver.net.blobs["data"].data for solver in solvers))
+    assert_close(*(np.frombuffer(weights(solver.net), "f") for solver in solvers))
+
+    with open("run.prototxt", "w") as file:
+        file.write(source("x", 2, 60) + layer("Power", "y", "x", "power_param { shift: 1 }"))
+    np.save("x.npy", x := np.arange(420).reshape(7, 60))
+    call("run run.prototxt x.npy -o y.npz --device cuda")
+    assert len(delivered) == 9 + 3
+    assert np.array_equal(np.load("y.npz")["y"], x + 1)
+
+
+def test_an_input_may_be_rewritten_while_its_upload_is_under_way():
+    net = build(source("x", 2**15), layer("Power", "y", "x", "power_param { shift: 1 }"))
+    for number in range(4):
+        net.blobs["x"].data[...] = number
+        net.engine.forward(net.engine.everything, [net.blobs["y"].storage])
+        net.blobs["x"].data[...] = -5
+        assert (net.blobs["y"].data == number + 1).all()
+
+
+def test_nets_follow_the_mode_unless_they_were_given_a_device():
+    caffepy.set_mode_cpu()
+    net, fixed = randomise(build(BRANCHES)), build(BRANCHES, device="cpu")
+    expected = net.forward(["a"])["y"].copy()
+    try:
+        for number in (0, 1):
+            caffepy.set_device(number)
+            caffepy.set_mode_gpu()
+            assert_close(net.forward()["y"], expected)
+            assert (caffepy.get_device(), net.settings.device, fixed.settings.device) == (
+                *[f"cuda:{number}"] * 2,
+                "cpu",
+            )
+    finally:
+        caffepy.set_device(0)
+    caffepy.set_mode_cpu()
+    net.blobs["x"].data[...] = 0
+    assert net.settings.device == "cpu"
+    assert_close(net.blobs["c"].data, expected[:, 32:])
+
+
+def test_a_new_input_size_compiles_nothing(simulation):
+    net = randomise(build(BRANCHES + layer("Pooling", "p", "y", "pooling_param { kernel_size: 2 stride: 2 }")))
+    known = []
+    for side in (9, 13, 17, 21):
+        net.infer({"x": np.ones((2, 16, side, side))})
+        known.append(len(simulation.kernels.compiled))
+    assert known[0] == known[-1]
+
+
+def test_another_process_finds_the_kernels_and_engines_on_disk(monkeypatch):
+    expected = randomise(build(BRANCHES)).forward()["y"].copy()
+    choice.chooser.cache_clear()
+    monkeypatch.setattr(compiler, "_functions", {})
+    monkeypatch.setattr(compiler, "cubin", pytest.fail)
+    monkeypatch.setattr(cudnn.Cudnn, "engines", pytest.fail)
+    assert np.array_equal(randomise(build(BRANCHES)).forward()["y"], expected)
+
+
+def test_a_dropped_net_frees_the_gpus_memory(simulation):
+    def use():
+        randomise(build(BRANCHES)).forward()
+        gc.collect()
+        return len(simulation.runtime.Allocation.sizes)
+
+    assert use() == use()
+
+
+@pytest.mark.parametrize("precision", ["tf32", "fp16"])
+@pytest.mark.parametrize("name", ["alexnet", "googlenet", "mobilenet_v2", "resnet50", "squeezenet11", "vgg16"])
+def test_cudnn_has_a_fused_engine_for_every_convolution_of_the_classic_nets(name, precision, monkeypatch):
+    """Planned at batch 64, and not run."""
+    net, refused = caffepy.Net(BENCHMARKS / f"{name}.prototxt", precision=precision), []
+    backend, find = net.engine.backend, choice.Chooser._find
+    with backend.device:
+        chooser = choice.chooser(backend.device)
+    monkeypatch.setattr(chooser, "find", lambda problem: find(chooser, problem) or refused.append(problem))
+    trace = net.engine.trace(net.engine.everything, [(64, *net.blobs["data"].shape[1:])])
+    backend.compile({net.blobs["prob"].storage: trace.writes[net.blobs["prob"].storage]})
+    assert not refused
+
+
+def test_a_problem_that_cudnn_cannot_take_gets_no_engine():
+    with build(BRANCHES).engine.backend.device as gpu:
+        window = ops.Window((3, 3), (1, 1), (0, 0), (1, 1))
+        wrong = problem.Problem("y", "fp16", (1, 8, 9, 9), (8, 8, 3, 3), (1, 8, 9, 9), window, 1, 8)
+        assert choice.chooser(gpu).find(wrong) is None
+
+
+def test_our_constants_are_those_of_nvidias_headers(simulation):
+    ours = {f"CUDNN_{name}": number for name, number in cudnn_names.NUMBERS.items()} | cublaslt.NUMBERS
+    assert ours.items() <= simulation.libraries.header_numbers().items()
+
+
+@pytest.mark.parametrize("capability", [75, 120])
+def test_the_kernels_compile_for_the_oldest_and_the_newest_gpus(simulation, capability, monkeypatch):
+    """All that the other tests use are compiled for an H100."""
+    monkeypatch.setattr(compiler, "_functions", {})
+    simulation.kernels.compiled.clear()
+    for precision in ("fp16", "bf16"):
+        caffepy.get_solver(write_solver(), precision=precision).step(1)
+    nvrtc = sys.modules["cupy"].cuda.nvrtc
+    assert all(compiler.cubin(nvrtc, text, capability)[1:4] == b"ELF" for text in simulation.kernels.compiled)
+    assert len(simulation.kernels.compiled) > 20
+
+
+def test_running_out_of_memory_is_an_error_after_which_the_net_still_works(simulation, monkeypatch):
+    net = randomise(build(BRANCHES))
+    x, expected = net.blobs["x"].data.copy(), net.forward()["y"].copy()
+    monkeypatch.setattr(simulation.runtime.Allocation, "limit", 10**5)
+    with pytest.raises(caffepy.DeviceError, match=r"out of memory: allocating .* bytes(?s:.*)smaller batch"):
+        net.infer({"x": np.ones((9, 16, 24, 24))})
+    assert np.array_equal(net.infer({"x": x})["y"], expected)
+
+
+def test_a_forked_child_is_told_why_it_has_no_gpu(monkeypatch):
+    net = build(BRANCHES)
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    with pytest.raises(caffepy.DeviceError, match="after a fork"):
+        net.forward()
