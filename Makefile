@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint schema bench-setup
+# The extra for NVIDIA's libraries, which the tests use even without a GPU. There are none for macOS.
+CUDA ?= $(if $(filter Darwin,$(shell uname)),,cuda13)
+comma := ,
+
+.PHONY: demo test test-gpu lint schema bench-setup
 
 demo: .venv/.runtime
 	cd models/fashion_lenet && ../../$(BIN)/caffepy run lenet.prototxt samples --top 2
@@ -9,6 +13,9 @@ demo: .venv/.runtime
 
 test: .venv/.dev
 	$(BIN)/pytest -q
+
+test-gpu: .venv/.dev
+	$(BIN)/pytest -q -m gpu
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -30,5 +37,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[$*]'
+	$(BIN)/python -m pip install -q -e '.[$*$(if $(CUDA),$(comma)$(CUDA))]'
 	touch $@

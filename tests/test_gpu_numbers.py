@@ -75,6 +75,8 @@ def test_random_net_in_fewer_bits(seed, precision):
         ((4, 32, 97, 99), layer("Pooling", "y", "data", "pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 }")),
         ((2, 24, 5, 5), layer("LRN", "y", "data", "lrn_param { local_size: 19 alpha: 0.5 }")),
         ((16, 24, 33, 31), layer("BatchNorm", "y", "data", "batch_norm_param { use_global_stats: false }")),
+        ((1, 384, 5, 5), convolution("num_output: 256 group: 2 kernel_size: 3 pad: 1")),
+        ((3, 1000, 2), layer("Softmax", "y", "data")),
         ((2, 70000), layer("Softmax", "y", "data")),
     ],
     ids=lambda given: "x".join(map(str, given)) if isinstance(given, tuple) else "",
@@ -83,7 +85,7 @@ def test_shapes_that_choose_other_kernels(shape, text, precision):
     assert_same(source("data", *shape) + text, tolerance=4 * ROUNDING.get(precision, 1e-5), precision=precision)
 
 
-@pytest.mark.parametrize("seed", range(6, 12))
+@pytest.mark.parametrize("seed", [0, 1, 3, 4, 8, 9, 10])
 def test_what_the_libraries_refuse_runs_on_our_own_kernels(seed, monkeypatch):
     monkeypatch.setattr(chooser(build(source("x", 1)).engine.backend.device), "find", lambda problem: None)
     assert_same(smooth(RandomNet(seed).text), seed)

@@ -75,7 +75,8 @@ class Updater:
         limit, writes = self._options.clip_gradients, dict[Storage, Value]()
         scalars = {"rate": read(self.rate, ())}
         if limit >= 0 or self.may_overflow:
-            norm = _norm(gradients or [ops.zeros_like(scalars["rate"])])
+            # The last layer comes first, as in the backward pass.
+            norm = _norm([x for x in reversed(gradients) if not x.constant] or [ops.zeros_like(scalars["rate"])])
             if limit >= 0:
                 scalars["clipping"] = ops.apply(lambda norm: expr.where(norm > limit, limit / norm, 1), norm)
             if self.may_overflow:

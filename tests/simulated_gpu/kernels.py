@@ -75,7 +75,10 @@ def _threads():
 
 
 def _parameters(source):
-    return [x.rpartition(" ")[0] for x in re.search(r" kernel\((.*)\) \{", source)[1].split(", ")]
+    return [
+        x.rpartition(" ")[0].removesuffix(" __restrict__")
+        for x in re.search(r" kernel\((.*)\) \{", source)[1].split(", ")
+    ]
 
 
 def _as_library(source):

@@ -14,7 +14,6 @@ from caffepy.backends.cuda.executable import Executable
 from caffepy.backends.cuda.libraries.choice import chooser
 from caffepy.backends.cuda.libraries.problem import stored_as
 from caffepy.backends.cuda.lowering import Lowering
-from caffepy.backends.cuda.narrowing import narrow_values
 from caffepy.backends.cuda.program import VECTOR_BYTES, width
 from caffepy.backends.tensors import ARENA, Buffer, Tensor
 from caffepy.errors import DeviceError
@@ -83,7 +82,7 @@ class CudaPass:
         self._dynamic_results: dict[Storage, Array] = {}
         self._weights_epoch = -1
 
-        lowering = Lowering(backend.device, backend.precision, backend.constants, narrow_values(outputs))
+        lowering = Lowering(backend.device, backend.precision, backend.constants, outputs)
         program = lowering.program
         sources: dict[Storage, Buffer] = {}
         for value, storage in inputs.items():  # One storage may be read in several shapes.
@@ -100,6 +99,7 @@ class CudaPass:
         for value in order:
             if value.inputs and not value.constant and not value.op.dynamic:
                 lowering.tensors[value] = rules.lower(lowering, value)
+            lowering.lowered.add(value)
             for storage in owners.get(value, ()):
                 if value.op.dynamic:
                     step = partial(_store_dynamic, self._dynamic_results, storage, value.op)

@@ -1,5 +1,6 @@
 """Where each value of a graph lives on the GPU while its program is put together."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -10,11 +11,12 @@ from caffepy.backends.cuda.device import Block, Device
 from caffepy.backends.cuda.executable import Executable
 from caffepy.backends.cuda.kernels import strided
 from caffepy.backends.cuda.libraries.problem import stored_as
+from caffepy.backends.cuda.narrowing import narrow_values
 from caffepy.backends.cuda.program import VECTOR_BYTES, Launch, OnHost, Program, width
 from caffepy.backends.placement import Placement
 from caffepy.backends.tensors import FIXED, FP32, Buffer, Tensor, natural
 from caffepy.graph import ops
-from caffepy.graph.core import Array, Shape, Value
+from caffepy.graph.core import Array, Shape, Value, topological
 
 
 def _fixed(block: Block, shape: Shape, order: Shape, number_type: str) -> Tensor:
@@ -39,18 +41,33 @@ def is_aligned(x: Tensor) -> bool:
 
 
 class Lowering(Placement):
-    def __init__(self, device: Device, precision: str, constants: Constants, narrow: set[Value]) -> None:
+    def __init__(self, device: Device, precision: str, constants: Constants, outputs: Sequence[Value]) -> None:
         super().__init__()
         self.device = device
         self.precision = precision
         self.program = Program(device.processors)
         self.used_constants: list[Constant] = []
+        self.readers: defaultdict[Value, list[Value]] = defaultdict(list)
+        for value in (value for value in topological(outputs) if not value.constant):
+            for source in value.inputs:
+                self.readers[source].append(value)
+        self.lowered: set[Value] = set()
+        """The values that earlier launches have computed."""
         self._constants = constants
-        self._narrow = narrow
+        self._narrow = narrow_values(outputs, self.readers)
         self._arranged: dict[tuple[Value, Shape, str], Tensor] = {}
 
     def number_type(self, value: Value) -> str:
         return stored_as(self.precision) if value in self._narrow else FP32
+
+    def place(self, value: Value, order: Shape) -> Tensor:
+        """A lone number goes straight to where it is wanted under another shape, since a copy would be a launch."""
+        readers = self.readers[value]
+        if value.size == len(readers) == 1 and value not in self.tensors and isinstance(readers[0].op, ops.Reshape):
+            spot = self.place(readers[0], natural(readers[0].rank))
+            if spot.buffer.number_type == self.number_type(value):
+                self.tensors[value] = Tensor(spot.buffer, spot.offset, value.shape, (1,) * value.rank)
+        return super().place(value, order)
 
     def temporary(self, value: Value, order: Shape) -> Tensor:
         return self.program.temporary(value.shape, order, self.number_type(value))
@@ -78,11 +95,15 @@ class Lowering(Placement):
             self.used_constants.append(self._constants.get(value, key[1:], value.size * width(number_type), fill))
             out = _fixed(self.used_constants[-1].array, value.shape, order, number_type)
         else:
-            out = x = self.tensor(value)
-            if not (x.is_dense(order) and is_aligned(x) and x.buffer.number_type == number_type):
-                out = self.program.temporary(value.shape, order, number_type)
-                self.copy(x, out)
+            out = self.as_dense(self.tensor(value), order, number_type)
         self._arranged[key] = out
+        return out
+
+    def as_dense(self, x: Tensor, order: Shape, number_type: str) -> Tensor:
+        if x.is_dense(order) and is_aligned(x) and x.buffer.number_type == number_type:
+            return x
+        out = self.program.temporary(x.shape, order, number_type)
+        self.copy(x, out)
         return out
 
     def on_host(

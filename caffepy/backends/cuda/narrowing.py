@@ -5,8 +5,7 @@ only if a convolution or a matrix product makes it, or is its only reader, or if
 one of those to another. Sums, indices, squares and exponentials end such a way.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from caffepy.backends.cuda.epilogues import Fused
 from caffepy.backends.cuda.rewrites import Blocked
@@ -59,14 +58,14 @@ def _is_activation(value: Value, known: set[Value]) -> bool:
     return made and (not isinstance(op, WithEpilogue) or _degree(op.formula, [True, *given[op.arity :]]) <= 1)
 
 
-def narrow_values(outputs: Sequence[Value]) -> set[Value]:
+def narrow_values(outputs: Sequence[Value], readers: Mapping[Value, Sequence[Value]]) -> set[Value]:
     order = [value for value in topological(outputs) if value.inputs and not value.constant]
     activations: set[Value] = set()
-    readers: defaultdict[Value, list[Value]] = defaultdict(list)
+    made: set[Value] = set()
     for value in order:
         activations.update([value] * _is_activation(value, activations))
-        for source in value.inputs:
-            readers[source].append(value)
+        if isinstance(value.op, _PRODUCTS) or (isinstance(value.op, ops.Concat) and made.issuperset(value.inputs)):
+            made.add(value)
     kept = set(outputs)
     on_the_way: set[Value] = set()
     mere_factors: set[Value] = set()
@@ -78,4 +77,4 @@ def narrow_values(outputs: Sequence[Value]) -> set[Value]:
             isinstance(x.op, _PRODUCTS) or (x in mere_factors and isinstance(x.op, _VIEWS)) for x in own
         ):
             mere_factors.add(value)
-    return on_the_way | mere_factors | {value for value in order if isinstance(value.op, _PRODUCTS)}
+    return on_the_way | mere_factors | made

@@ -1,11 +1,9 @@
 """Convolutions and matrix products, in all three directions."""
 
-from collections.abc import Mapping
-
 from caffepy.backends.cuda.epilogues import Fused
 from caffepy.backends.cuda.kernels import direct, strided, windows
 from caffepy.backends.cuda.libraries.choice import chooser
-from caffepy.backends.cuda.libraries.problem import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, Problem, stored_as
+from caffepy.backends.cuda.libraries.problem import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, Engine, Problem, stored_as
 from caffepy.backends.cuda.lowering import Lowering, is_aligned
 from caffepy.backends.cuda.program import VECTOR_BYTES, Launch, width
 from caffepy.backends.cuda.rewrites import is_depthwise
@@ -16,6 +14,9 @@ from caffepy.graph.core import Op, Value
 
 _ONE_TAP = ops.Window((1,), (1,), (0,), (1,))
 _DIRECT = {FORWARD: direct.forward, INPUT_GRADIENT: direct.input_gradient, WEIGHT_GRADIENT: direct.weight_gradient}
+_MOST_GROUPS_APART = 8
+_Tensors = dict[str, Tensor]
+"""By their names in a Problem."""
 
 
 def _roles(op: Op, value: Value) -> tuple[str, dict[str, Value]]:
@@ -48,52 +49,64 @@ def product(lowering: Lowering, op: Op, value: Value) -> Tensor:
     core, order = op.core if isinstance(op, Fused) else op, channels_last(value.rank)
     direction, roles = _roles(core, value)
     window, groups = getattr(core, "window", _ONE_TAP), getattr(core, "groups", 1)
-    if is_depthwise(core, roles.get("w", value).shape):
-        out = lowering.place(value, order)
-        if direction == WEIGHT_GRADIENT:
-            x, y = map(lowering.tensor, value.inputs)
-            direct.weight_gradient(lowering.program, window, groups, x, out, y)
-        else:
-            depthwise(lowering, core, value, windows.Output(out))
-        return out
-
-    number_type = stored_as(lowering.precision)
-    roles |= zip("bz", value.inputs[2:], strict=False)
-    tensors = {name: _with_pixels(lowering.arranged(x, order, number_type)) for name, x in roles.items()}
     out = lowering.place(value, order)
-    tensors[direction] = target = _with_pixels(out)
-    x_shape, w_shape, y_shape = (tensors[name].shape for name in "xwy")
-    bare = Problem(direction, lowering.precision, x_shape, w_shape, y_shape, window, groups, y_shape[1])
-    whole = bare._replace(bias="b" in roles, residual="z" in roles, relu=isinstance(op, Fused) and op.relu)
-    pitch = target.pixel_stride or 0
-    if (
-        direction == FORWARD
-        and not whole.residual
-        and pitch > bare.pitch
-        and not pitch * width(number_type) % VECTOR_BYTES
-    ):
-        whole = whole._replace(pitch=pitch)
-    fits = is_aligned(target) and target.has_strides(whole.strides(direction))
-    if fits and _by_library(lowering, whole, tensors):
-        return out
-
-    # Make it apart, with its epilogue if a library will, and then finish it on its way into place.
-    tensors[direction] = apart = lowering.program.temporary(target.shape, channels_last(len(target.shape)), number_type)
-    whole, formula, operands = whole._replace(pitch=bare.pitch), strided.COPY, [apart]
-    if not _by_library(lowering, whole, tensors):
-        if not _by_library(lowering, bare, tensors):
-            _DIRECT[direction](lowering.program, window, groups, *(tensors[name] for name in "xwy"))
-        operands += [tensors[name] for name in "zb" if name in roles]
-        formula = sum(map(expr.operand, range(len(operands))), expr.ZERO)
-        formula = expr.rectify(formula) if whole.relu else formula
-    strided.elementwise(lowering.program, formula, operands, target)
+    if not is_depthwise(core, roles.get("w", value).shape):
+        roles |= zip("bz", value.inputs[2:], strict=False)
+        tensors = {name: lowering.arranged(x, order, stored_as(lowering.precision)) for name, x in roles.items()}
+        tensors = {name: _with_pixels(x) for name, x in (tensors | {direction: out}).items()}
+        _convolve(lowering, direction, window, groups, isinstance(op, Fused) and op.relu, tensors)
+    elif direction == WEIGHT_GRADIENT:
+        x, y = map(lowering.tensor, value.inputs)
+        direct.weight_gradient(lowering.program, window, groups, x, out, y)
+    else:
+        depthwise(lowering, core, value, windows.Output(out))
     return out
 
 
-def _by_library(lowering: Lowering, problem: Problem, tensors: Mapping[str, Tensor]) -> bool:
-    engine = chooser(lowering.device).find(problem)
-    if engine:
-        written, *read = (tensors[name] for name in problem.names)
-        workspace = lowering.program.temporary((engine.workspace // 4 + 1,))
-        lowering.program.launches.append(Launch(engine, [written, workspace, *read], 2))
-    return engine is not None
+def _group(lowering: Lowering, tensors: _Tensors, written: str, number: int, groups: int) -> _Tensors:
+    parts = {}
+    for name, x in tensors.items():
+        axis = 0 if name == "w" else 1
+        part = x.sliced([ops.Cut(number * x.shape[axis] // groups, x.shape[axis] // groups)], axis)
+        order = channels_last(len(x.shape))
+        parts[name] = part if name == written else lowering.as_dense(part, order, x.buffer.number_type)
+    return parts
+
+
+def _convolve(lowering: Lowering, direction: str, window: ops.Window, groups: int, relu: bool, own: _Tensors) -> None:
+    """In the best way that the libraries have."""
+    find, target = chooser(lowering.device).find, own[direction]
+    x, w, y = (own[name].shape for name in "xwy")
+    bare = Problem(direction, lowering.precision, x, w, y, window, groups, y[1])
+    whole = in_place = bare._replace(bias="b" in own, residual="z" in own, relu=relu)
+    number_type, pitch = target.buffer.number_type, target.pixel_stride or 0
+    if direction == FORWARD and "z" not in own and pitch > y[1] and not pitch * width(number_type) % VECTOR_BYTES:
+        in_place = whole._replace(pitch=pitch)
+    fits = is_aligned(target) and target.has_strides(in_place.strides(direction))
+    engine = (find(in_place) if fits else None) or find(whole)
+    if 1 < groups <= _MOST_GROUPS_APART and not (engine and engine.is_fast):  # As with AlexNet's two.
+        for number in range(groups):
+            _convolve(lowering, direction, window, 1, relu, _group(lowering, own, direction, number, groups))
+        return
+    if engine and fits and engine.problem == in_place:
+        _launch(lowering, engine, own)
+        return
+
+    # Make it apart, with its epilogue if a library will, and then finish it on its way into place.
+    apart = lowering.program.temporary(target.shape, channels_last(len(target.shape)), number_type)
+    formula, operands, own = strided.COPY, [apart], own | {direction: apart}
+    if not engine:
+        operands += [own[name] for name in "zb" if name in own]
+        formula = sum(map(expr.operand, range(len(operands))), expr.ZERO)
+        formula = expr.rectify(formula) if relu else formula
+    if engine := engine or find(bare):
+        _launch(lowering, engine, own)
+    else:
+        _DIRECT[direction](lowering.program, window, groups, *(own[name] for name in "xwy"))
+    strided.elementwise(lowering.program, formula, operands, target)
+
+
+def _launch(lowering: Lowering, engine: Engine, tensors: _Tensors) -> None:
+    written, *read = (tensors[name] for name in engine.problem.names)
+    workspace = lowering.program.temporary((engine.workspace // 4 + 1,))
+    lowering.program.launches.append(Launch(engine, [written, workspace, *read], 2))

@@ -10,6 +10,7 @@ from caffepy.graph.core import Array, Op, Shape, Value
 
 _FEW_CHANNELS = 4
 _MOST_BLOCKED = 64
+_LONGEST_SOFTMAX = 2**15
 _WIDEST_NEIGHBOURHOOD = 32
 
 
@@ -87,6 +88,8 @@ def rewrite(value: Value, lanes: int) -> Value:
         return _product(value)
     if isinstance(op, ops.TopIndices) and op.count == 1:
         return rewrites.top_index(op, *value.inputs)
+    if isinstance(op, ops.Softmax) and value.shape[op.axis] <= _LONGEST_SOFTMAX:
+        return value
     if isinstance(op, ops.ChannelSum | ops.ResponseNorm) and op.size < _WIDEST_NEIGHBOURHOOD:
         return value
     return op.expand(*value.inputs) if isinstance(op, ops.Composite) else value

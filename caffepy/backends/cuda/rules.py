@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from caffepy.backends import placement
-from caffepy.backends.cuda import products
+from caffepy.backends.cuda import products, reducing
 from caffepy.backends.cuda.epilogues import Fused
 from caffepy.backends.cuda.kernels import indexing, reductions, strided, windows
 from caffepy.backends.cuda.lowering import Lowering
@@ -65,6 +65,8 @@ def _channelwise(lowering: Lowering, op: Op, value: Value) -> Tensor:
 
 
 def _elementwise(lowering: Lowering, op: ops.Elementwise, value: Value) -> Tensor:
+    if reducing.summed_at_once(lowering, value):
+        return lowering.tensors[value]
     operands = [lowering.tensor(source) for source in value.inputs]
     out = lowering.place(value, common_order(operands, value.shape))
     strided.elementwise(lowering.program, op.formula, operands, out)
@@ -78,16 +80,10 @@ def _simultaneous(lowering: Lowering, op: ops.Simultaneous, value: Value) -> Ten
     return outs[0]
 
 
-def _reduce(lowering: Lowering, op: ops.Reduce | WithPrologue, value: Value) -> Tensor:
-    core, formula = (op.core, op.formula) if isinstance(op, WithPrologue) else (op, strided.COPY)
-    operands = [lowering.tensor(source) for source in value.inputs]
-    order = common_order(operands, ops.Elementwise(formula).shape(*[x.shape for x in operands]))
-    if formula.kind == "bundle":
-        out = stack = lowering.program.temporary(value.shape, (0, *(axis + 1 for axis in order)))
-    else:
-        out = lowering.place(value, order)
-        stack = out.broadcast((1, *out.shape))
-    reductions.reduce(lowering.program, core.kind, formula, operands, core.axes, stack)
+def _softmax(lowering: Lowering, op: ops.Softmax, value: Value) -> Tensor:
+    x = lowering.tensor(value.inputs[0])
+    out = lowering.place(value, x.order)
+    reductions.softmax(lowering.program, op.axis, x, out)
     return out
 
 
@@ -152,15 +148,16 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     **dict.fromkeys((ops.Convolution, ops.TransposedConvolution, ops.ConvolutionWeightGradient), products.product),
     **dict.fromkeys((Fused, ops.MatMul, RowProduct), products.product),
     Blocked: _blocked,
-    WithPrologue: _reduce,
+    WithPrologue: reducing.reduce,
     ops.CheckedIndex: _checked_index,
     ops.Elementwise: _elementwise,
     ops.Gather: partial(_indexing, indexing.gather),
     ops.Paste: _paste,
     ops.PoolWinner: _pool_winner,
-    ops.Reduce: _reduce,
+    ops.Reduce: reducing.reduce,
     ops.ScatterAdd: partial(_indexing, indexing.scatter_add),
     ops.Simultaneous: _simultaneous,
+    ops.Softmax: _softmax,
     ops.Suppress: partial(_indexing, indexing.suppress),
     ops.TopIndices: partial(_indexing, indexing.top_indices),
     ops.Uniform: _uniform,
@@ -168,6 +165,8 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
 
 
 def lower(lowering: Lowering, value: Value) -> Tensor:
+    if value in lowering.lowered:
+        return lowering.tensors[value]
     if 0 in value.shape:
         return lowering.program.temporary(value.shape)
     if type(value.op) not in _RULES or _has_no_values(value):

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from caffepy.backends.cuda.program import Program, width
+from caffepy.backends.cuda.program import Launch, Program, width
 from caffepy.backends.tensors import ARENA, Buffer
 
 _ALIGNMENT = 256
 _LEAST_SHARED = 2**16
 _LONG_AGO = 32
+_LAUNCH_COST = 2**22
+"""A GPU moves about so many bytes in the time that it takes to start a kernel."""
 
 
 @dataclass
@@ -38,6 +40,10 @@ def _members(mask: int) -> Iterator[int]:
         mask ^= 1 << last
 
 
+def _cost(launch: Launch) -> int:
+    return _LAUNCH_COST + sum(min(x.size, x.buffer.size) * width(x.buffer.number_type) for x in launch.tensors)
+
+
 def _free_slot(slots: Sequence[_Slot], size: int, now: int, finished: int) -> _Slot | None:
     """Sharing memory makes branches wait for each other, so its users must be finished anyway, or long past."""
     fitting = [
@@ -55,6 +61,7 @@ class Schedule:
         self.needs: list[int] = []
         """For each launch, those that it has to wait for directly."""
         self._before: list[int] = []
+        self._costs = [_cost(launch) for launch in program.launches]
         users: defaultdict[Buffer, int] = defaultdict(int)
         for at, launch in enumerate(program.launches):
             for tensor in launch.tensors:
@@ -96,8 +103,23 @@ class Schedule:
             found |= self._before[launch]
         return found
 
+    def _longest_path(self, launches: range) -> set[int]:
+        ends, previous = {-1: 0}, {}
+        for at in launches:
+            needs = [need for need in _members(self.needs[at]) if need in ends]
+            previous[at] = max(needs, key=ends.__getitem__, default=-1)
+            ends[at] = ends[previous[at]] + self._costs[at]
+        path = [max(ends, key=ends.__getitem__)]
+        while path[-1] >= 0:
+            path.append(previous[path[-1]])
+        return set(path)
+
     def turns(self, launches: range, lanes: int) -> list[Turn]:
-        """For a stretch that starts once all earlier launches have finished."""
+        """For a stretch that starts once all earlier launches have finished.
+
+        A lane runs its launches in order, so the longest path has the first lane to itself.
+        """
+        path, sides = self._longest_path(launches), range(1, lanes)
         turns: list[Turn] = []
         last = [-1] * lanes
         settled = [(1 << launches.start) - 1] * lanes
@@ -105,8 +127,9 @@ class Schedule:
         known: dict[int, int] = {}
         for at in launches:
             # Best is to follow what has to come first anyway. Failing that, the lane that has been idle longest.
-            following = [lane for lane in range(lanes) if last[lane] >= 0 and self._before[at] >> last[lane] & 1]
-            lane = max(following, key=last.__getitem__) if following else min(range(lanes), key=last.__getitem__)
+            following = [lane for lane in sides if last[lane] >= 0 and self._before[at] >> last[lane] & 1]
+            lane = max(following, key=last.__getitem__) if following else min(sides, key=last.__getitem__)
+            lane = 0 if at in path else lane
             waits = []
             for need in _members(self.needs[at]):
                 if not settled[lane] >> need & 1:

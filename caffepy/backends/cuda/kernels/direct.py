@@ -46,7 +46,7 @@ def _views(window: ops.Window, groups: int, x: Tensor, w: Tensor, y: Tensor) -> 
 
 def _sum(program: Program, first: Tensor, second: Tensor, out: Tensor) -> None:
     axes = tuple(axis for axis, size in enumerate(out.shape) if size == 1)
-    reductions.reduce(program, "sum", _PRODUCT, [first, second], axes, out.broadcast((1, *out.shape)))
+    reductions.reduce(program, "sum", _PRODUCT, [first, second], axes, reductions.Results.plain([out]))
 
 
 def forward(program: Program, window: ops.Window, groups: int, x: Tensor, w: Tensor, y: Tensor) -> None:

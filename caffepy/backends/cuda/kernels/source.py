@@ -88,7 +88,9 @@ class Access(NamedTuple):
         return f"load({self.at(index)}{self.step and ', '}{self.step})"
 
     def store(self, index: Index, lanes: str) -> str:
-        return f"store({self.at(index)}{', ' if self.step else ''}{self.step or ''}, {lanes});"
+        if self.step is None:
+            return f"narrow(*({self.at(index)}), {lanes}.v[0]);"
+        return f"store({self.at(index)}{self.step and ', '}{self.step}, {lanes});"
 
 
 class Source:
@@ -108,11 +110,14 @@ class Source:
         yield
         self.line("}")
 
+    def fresh_name(self) -> str:
+        self._names += 1
+        return f"t{self._names}"
+
     def let(self, kind: str, value: str) -> str:
         """Declare a new variable."""
-        self._names += 1
-        self.line(f"{kind} t{self._names} = {value};")
-        return f"t{self._names}"
+        self.line(f"{kind} {(name := self.fresh_name())} = {value};")
+        return name
 
     def number(self, value: int | float) -> str:
         with np.errstate(over="ignore"):
@@ -174,9 +179,10 @@ class Source:
     def launch(self, program: Program, threads: int, rows: int = 1, *, pointwise: bool = False) -> None:
         """The grid has `rows` times as many threads, which `blockIdx.y` tells apart."""
         written, read = self._tensors
+        pointer = "*" if pointwise else "* __restrict__"
         parameters = [
-            *(f"{tensor.buffer.number_type}* {name}" for name, tensor in written),
-            *(f"const {tensor.buffer.number_type}* {name}" for name, tensor in read),
+            *(f"{tensor.buffer.number_type}{pointer} {name}" for name, tensor in written),
+            *(f"const {tensor.buffer.number_type}{pointer} {name}" for name, tensor in read),
             *(f"{'float' if isinstance(x, float) else 'int'} n{at}" for at, x in enumerate(self._numbers)),
         ]
         head = f'extern "C" __global__ void __launch_bounds__({THREADS}) {ENTRY}({", ".join(parameters)}) {{'

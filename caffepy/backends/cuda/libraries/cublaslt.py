@@ -113,7 +113,9 @@ class Cublaslt:
 
     def restore(self, problem: Problem, choice: Any) -> Engine:
         words, workspace = choice
-        return Engine(partial(self._run, _Product(problem), _Algorithm(*words), workspace), problem, workspace, choice)
+        return Engine(
+            partial(self._run, _Product(problem), _Algorithm(*words), workspace), problem, workspace, True, choice
+        )
 
     def _run(
         self, product: _Product, algorithm: Any, room: int, addresses: dict[str, int], workspace: int, stream: int

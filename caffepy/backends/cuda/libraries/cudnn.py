@@ -128,15 +128,19 @@ def _operations(problem: Problem) -> list[Descriptor]:
     return operations
 
 
+def _is_fast(problem: Problem, engine: Descriptor) -> bool:
+    on_tensor_cores = NUMBERS["NUMERICAL_NOTE_TENSOR_CORE"] in engine.get("NUMERICAL_NOTE", "NUMERICAL_NOTE", 32)
+    return on_tensor_cores == (problem.precision != "fp32")
+
+
 def _suits(problem: Problem, engine: Descriptor) -> bool:
     notes = engine.get("NUMERICAL_NOTE", "NUMERICAL_NOTE", 32)
     if any(NUMBERS[f"NUMERICAL_NOTE_{name}"] in notes for name in _IMPRECISE):
         return False
     if NUMBERS["BEHAVIOR_NOTE_RUNTIME_COMPILATION"] in engine.get("BEHAVIOR_NOTE", "BEHAVIOR_NOTE", 32):
         return False  # Each takes up to a second to build.
-    if NUMBERS["NUMERICAL_NOTE_TENSOR_CORE"] in notes:
-        return problem.precision != "fp32"
-    return problem.precision == "fp32" or problem.is_bare  # Fusion is not worth losing the tensor cores.
+    # Fusion is not worth losing the tensor cores, and strict float32 must not have them.
+    return _is_fast(problem, engine) or (problem.is_bare and problem.precision != "fp32")
 
 
 class Cudnn:
@@ -169,21 +173,22 @@ class Cudnn:
                                 knob.get("KNOB_TYPE", "KNOB_TYPE") + knob.get("KNOB_VALUE", "INT64")
                                 for knob in configuration.parts("KNOB_CHOICES", "KNOB_CHOICE", 32)
                             ]
-                            yield self._engine(problem, configuration, [*engine.get("GLOBAL_INDEX", "INT64"), knobs])
+                            choice = [*engine.get("GLOBAL_INDEX", "INT64"), knobs]
+                            yield self._planned(problem, engine, configuration, choice)
 
     def restore(self, problem: Problem, choice: Any) -> Engine:
         number, settings = choice
         engine = Descriptor("ENGINE", OPERATION_GRAPH=self._graph(problem), GLOBAL_INDEX=("INT64", number))
         knobs = [Descriptor("KNOB_CHOICE", KNOB_TYPE=("KNOB_TYPE", a), KNOB_VALUE=("INT64", b)) for a, b in settings]
         chosen = {"ENGINE": _descriptors(engine)} | ({"KNOB_CHOICES": _descriptors(*knobs)} if knobs else {})
-        return self._engine(problem, Descriptor("ENGINECFG", "", **chosen), choice)
+        return self._planned(problem, engine, Descriptor("ENGINECFG", "", **chosen), choice)
 
-    def _engine(self, problem: Problem, configuration: Descriptor, choice: Any) -> Engine:
+    def _planned(self, problem: Problem, engine: Descriptor, configuration: Descriptor, choice: Any) -> Engine:
         plan = Descriptor("EXECUTION_PLAN", HANDLE=("HANDLE", self._handle), ENGINE_CONFIG=_descriptors(configuration))
         (workspace,) = plan.get("WORKSPACE_SIZE", "INT64")
         if workspace > problem.most_workspace:
             raise Refused("too large a workspace")
-        return Engine(partial(self._run, plan), problem, workspace, choice)
+        return Engine(partial(self._run, plan), problem, workspace, _is_fast(problem, engine), choice)
 
     def _run(self, plan: Descriptor, addresses: dict[str, int], workspace: int, stream: int) -> None:
         try:

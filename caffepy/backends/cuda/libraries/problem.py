@@ -73,6 +73,8 @@ class Engine(NamedTuple):
     problem: Problem
     workspace: int
     """In bytes."""
+    is_fast: bool
+    """False if it leaves tensor cores unused that the precision allows."""
     choice: Any
     """As JSON, from which its library can make it again."""
 

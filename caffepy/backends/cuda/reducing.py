@@ -1,0 +1,67 @@
+"""Lowers a reduction together with its neighbours.
+
+The arithmetic on its totals, such as BatchNorm's, would be tiny launches. And a value that has to be stored
+anyway, such as the gradient behind a ReLU, is summed while it is at hand.
+"""
+
+from caffepy.backends.cuda.kernels import reductions, strided
+from caffepy.backends.cuda.lowering import Lowering
+from caffepy.backends.tensors import Tensor, common_order
+from caffepy.graph import expr, ops
+from caffepy.graph.core import Value
+from caffepy.graph.expr import Expr
+from caffepy.graph.passes.fusion import WithPrologue
+
+_MOST_RESULTS = 8
+
+
+def _followers(lowering: Lowering, totals: dict[Value, Expr], count: int) -> tuple[dict[Value, Expr], list[Value]]:
+    """The formulas of the totals and of what can be worked out at once, and the further operands of those."""
+    formulas, further, queue = dict(totals), dict[Value, Expr](), list(totals)
+    for value in queue:
+        for reader in lowering.readers[value]:
+            ready = all(x in formulas or _is_ready(lowering, x) for x in reader.inputs)
+            fits = reader.shape == value.shape and reader not in formulas and len(formulas) < _MOST_RESULTS
+            if ready and fits and isinstance(reader.op, ops.Elementwise):
+                terms = (
+                    formulas.get(x) or further.setdefault(x, expr.operand(count + len(further))) for x in reader.inputs
+                )
+                formulas[reader] = expr.substitute(reader.op.formula, tuple(terms))
+                queue.append(reader)
+    return formulas, list(further)
+
+
+def _is_ready(lowering: Lowering, value: Value) -> bool:
+    return value.constant or value in lowering.lowered
+
+
+def summed_at_once(lowering: Lowering, value: Value) -> bool:
+    """Lower an elementwise value within a reduction of it, if there is one that waits for nothing else."""
+    for reader in lowering.readers[value]:
+        if isinstance(reader.op, ops.Reduce | WithPrologue) and reader not in lowering.lowered:
+            whole = ops.Elementwise(strided.COPY).shape(*[x.shape for x in reader.inputs])
+            if whole == value.shape and all(x is value or _is_ready(lowering, x) for x in reader.inputs):
+                lowering.tensors[reader] = reduce(lowering, reader.op, reader, value)
+                return True
+    return False
+
+
+def reduce(lowering: Lowering, op: ops.Reduce | WithPrologue, value: Value, stored: Value | None = None) -> Tensor:
+    core, formula = (op.core, op.formula) if isinstance(op, WithPrologue) else (op, strided.COPY)
+    sources, count = list(value.inputs), len(expr.unbundled(formula))
+    results = [lowering.bundled.get((value, at)) for at in range(count)] if formula.kind == "bundle" else [value]
+    if stored and isinstance(stored.op, ops.Elementwise):
+        sources = list(dict.fromkeys([*stored.inputs, *(x for x in sources if x is not stored)]))
+        terms = {x: expr.operand(at) for at, x in enumerate(sources)}
+        terms[stored] = expr.substitute(stored.op.formula, tuple(terms[x] for x in stored.inputs))
+        formula = expr.substitute(formula, tuple(terms[x] for x in value.inputs))
+        formula = expr.bundle(*expr.unbundled(formula), terms[stored])
+    operands = [*map(lowering.tensor, sources)]
+    order = common_order(operands, ops.Elementwise(formula).shape(*[x.shape for x in operands]))
+    formulas, further = _followers(lowering, {x: expr.operand(at) for at, x in enumerate(results) if x}, count)
+    outs = [lowering.place(x, order) for x in formulas]
+    into = reductions.Results(outs, expr.bundle(*formulas.values()), [*map(lowering.tensor, further)])
+    whole = [lowering.place(stored, order)] if stored else []
+    reductions.reduce(lowering.program, core.kind, formula, operands, core.axes, into, whole)
+    lowering.lowered.update([value, *formulas])
+    return outs[0]
