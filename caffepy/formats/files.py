@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -31,6 +31,33 @@ def read(path: PathLike, most: int = -1) -> memoryview:
     if start.startswith((b"<!doctype html", b"<html")):
         raise FormatError(f"{path} is a web page, not the file itself", help="download the raw file")
     return content
+
+
+class MemoryFile(io.RawIOBase):
+    """For libraries that want a file. `io.BytesIO` would copy the content."""
+
+    def __init__(self, content: memoryview) -> None:
+        self._content, self._at = content, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = max(0, (0, self._at, len(self._content))[whence] + offset)
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        return bytes(self._take(len(self._content) if size < 0 else size))
+
+    def readinto(self, buffer: Any) -> int:
+        taken = self._take(len(buffer))
+        memoryview(buffer).cast("B")[: len(taken)] = taken
+        return len(taken)
+
+    def _take(self, size: int) -> memoryview:
+        taken = self._content[self._at : self._at + size]
+        self._at += len(taken)
+        return taken
 
 
 def is_text(content: memoryview) -> bool:

@@ -10,7 +10,8 @@ from google.protobuf.message import DecodeError
 from caffepy.errors import FormatError
 from caffepy.formats import blobproto, files, wire
 from caffepy.formats.blobproto import StoredBlob
-from caffepy.formats.caffemodel import check_size, is_hdf5
+from caffepy.formats.hdf5 import is_hdf5
+from caffepy.formats.netproto import check_size
 from caffepy.schema import messages as pb
 
 _HISTORY = 3

@@ -17,6 +17,12 @@ _V1_TYPES = {
 # Likewise for the V0 names that are not the V1 name in lower case.
 _V0_TYPES = {"conv": "CONVOLUTION", "images": "IMAGE_DATA", "innerproduct": "INNER_PRODUCT", "pool": "POOLING"}
 
+_V0_NAMES = (
+    *_V0_TYPES, "accuracy", "bnll", "concat", "data", "dropout", "euclidean_loss", "flatten", "hdf5_data",
+    "hdf5_output", "im2col", "infogain_loss", "lrn", "multinomial_logistic_loss", "relu", "sigmoid", "softmax",
+    "softmax_loss", "split", "tanh", "window_data",
+)  # fmt: skip
+
 _V0_BLOCKS = {
     "conv": "convolution_param", "innerproduct": "inner_product_param", "pool": "pooling_param",
     "dropout": "dropout_param", "lrn": "lrn_param", "data": "data_param", "hdf5_data": "hdf5_data_param",
@@ -40,6 +46,16 @@ def _put(message: Any, name: str, value: Any) -> None:
         setattr(message, name, value)
 
 
+def _current_type(v1_name: str) -> str:
+    return _V1_TYPES.get(v1_name, v1_name.title().replace("_", ""))
+
+
+_V1_NUMBERS: dict[str, int] = dict(pb.V1LayerParameter.LayerType.items())
+TYPE_OF_V1 = {number: _current_type(name) for name, number in _V1_NUMBERS.items()}
+"""Today's name for each value of V1's enum."""
+TYPE_OF_V0 = {name: _current_type(_V0_TYPES.get(name, name.upper())) for name in _V0_NAMES}
+
+
 def from_v0(old: pb.V1LayerParameter) -> pb.V1LayerParameter:
     kind = old.layer.type
     new = pb.V1LayerParameter(name=old.layer.name, bottom=old.bottom, top=old.top)
@@ -60,8 +76,7 @@ def from_v0(old: pb.V1LayerParameter) -> pb.V1LayerParameter:
 
 
 def from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
-    v1_type = pb.V1LayerParameter.LayerType.Name(old.type)
-    new = pb.LayerParameter(type=_V1_TYPES.get(v1_type, v1_type.title().replace("_", "")))
+    new = pb.LayerParameter(type=TYPE_OF_V1[old.type])
     per_blob = {"param": "name", "blob_share_mode": "share_mode", "blobs_lr": "lr_mult", "weight_decay": "decay_mult"}
     for field, value in old.ListFields():
         if field.name in per_blob:

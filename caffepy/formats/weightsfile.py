@@ -1,0 +1,169 @@
+"""Any weights file, opened so that its blobs can be changed and written again.
+
+weights = weightsfile.read("net.caffemodel")
+for index, layer in enumerate(weights.layers):
+    if layer.type == "Convolution":
+        weights.replace(index, 0, layer.blobs[0].data * 2)
+weights.write("doubled.npz")
+"""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from caffepy.errors import FileError, FormatError, WeightsError
+from caffepy.formats import files, hdf5, keyed, netproto, npz, reals, safetensors, wire
+from caffepy.formats.blobproto import StoredBlob
+from caffepy.formats.netproto import StoredLayer as StoredLayer
+from caffepy.formats.reals import Reals
+
+CAFFEMODEL, HDF5, NPZ, SAFETENSORS = "caffemodel", "hdf5", "npz", "safetensors"
+CONTAINERS = {".caffemodel": CAFFEMODEL, ".h5": HDF5, ".hdf5": HDF5, ".npz": NPZ, ".safetensors": SAFETENSORS}
+"""By suffix."""
+CAN_BE_COMPACT = NPZ, SAFETENSORS
+
+_DAMAGE = (
+    OSError, EOFError, LookupError, TypeError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
+
+
+def container_named_by(path: files.PathLike) -> str | None:
+    return CONTAINERS.get(Path(path).suffix.lower())
+
+
+def blob_title(layer: StoredLayer, position: int) -> str:
+    return f'blob {position} of layer "{layer.name}"'
+
+
+@dataclass
+class WeightsFile:
+    container: str
+    layers: list[StoredLayer]
+    """In the file's order, with those that have no blobs. The arrays are read-only, and a legacy blob has four axes."""
+    net: memoryview
+    """A binary NetParameter with these layers in this order."""
+    compact: bool = False
+    _held: list[StoredLayer] | None = None
+    """What `net` holds, unless it is hollow."""
+    _hdf5: memoryview | None = None
+    _compressed: bool = False
+    _metadata: dict[str, str] = field(default_factory=dict)
+
+    def replace(self, index: int, position: int, values: Reals) -> None:
+        """Give a blob of `layers[index]` other values, of any shape, or add a blob to that layer.
+
+        The blob keeps its number type and encoding, and its diff unless the shape changes. A new one copies the first.
+        """
+        layer = self.layers[index]
+        model = layer.blobs.get(position) or next(iter(layer.blobs.values()), StoredBlob(np.empty(0, np.float32)))
+        data = reals.cast(np.asarray(values), model.data.dtype, blob_title(layer, position))
+        if position in layer.blobs and model.fits(data.shape):
+            blob = model._replace(data=data.reshape(model.data.shape))
+        elif model.legacy:
+            blob = StoredBlob(data, raw=model.raw).as_legacy(layer.implied_axes(position))
+            if data.ndim == 4 and position in layer.blobs:
+                blob = blob._replace(axes=model.axes)  # The values may come padded, as the old ones did.
+        else:
+            blob = StoredBlob(data, raw=model.raw)
+        self.put(index, position, blob)
+
+    def put(self, index: int, position: int, blob: StoredBlob) -> None:
+        layer = self.layers[index]
+        self.layers[index] = layer._replace(blobs=dict(sorted((layer.blobs | {position: blob}).items())))
+
+    def hollow(self) -> memoryview:
+        """`net` without the values."""
+        return wire.joined(netproto.rewrite(self.net, self.layers, hollow=True))
+
+    def write(self, path: files.PathLike, *, compact: bool | None = None, container: str | None = None) -> None:
+        """Atomically, in the container that the suffix names, or else in the file's own.
+
+        A compact file stays compact where the container allows, unless `compact` says otherwise.
+        """
+        container = container or container_named_by(path) or self.container
+        if compact and container not in CAN_BE_COMPACT:
+            raise FileError(f"cannot write {path}: only .npz and .safetensors files can be compact")
+        if container == CAFFEMODEL:
+            self._write_caffemodel(path)
+            return
+        compact = (self.compact if compact is None else compact) and container in CAN_BE_COMPACT
+        arrays, note = keyed.flatten(keyed.Contents(self.hollow(), self.layers, compact))
+        with files.write_atomically(path) as file:
+            if container == HDF5:
+                hdf5.write(file, arrays, note, self._hdf5)
+            elif container == NPZ:
+                npz.write(file, arrays, note, self._compressed)
+            else:
+                safetensors.write(file, arrays, self._metadata | {keyed.NOTE: note})
+
+    def _write_caffemodel(self, path: files.PathLike) -> None:
+        for layer in self.layers:
+            if missing := set(range(len(layer.blobs))) - layer.blobs.keys():
+                raise WeightsError(
+                    f"{blob_title(layer, min(missing))} is shared with another layer, but a caffemodel needs a copy",
+                    help="`caffepy convert weights --net NET` finds it",
+                )
+        pieces = netproto.rewrite(self.net, self.layers, self._held)
+        netproto.check_size(path, pieces)
+        with files.write_atomically(path) as file:
+            file.writelines(pieces)
+
+
+def read(path: files.PathLike) -> WeightsFile:
+    """The container is told by the content."""
+    content = files.read(path).toreadonly()
+    for title, recognises, reader in (
+        ("HDF5", hdf5.is_hdf5, _read_hdf5),
+        (".npz", npz.is_zip, _read_npz),
+        (".safetensors", safetensors.is_safetensors, _read_safetensors),
+    ):
+        if recognises(content):
+            try:
+                return reader(content)
+            except FormatError as error:
+                raise FormatError(f"{path} is not a weights file: {error.message}", help=error.help) from None
+            except _DAMAGE as error:
+                raise FormatError(f"{path} is not a whole {title} weights file: {error}") from None
+    return _read_caffemodel(content, path)
+
+
+def _gathered(container: str, arrays: keyed.Arrays, note: str | None) -> WeightsFile:
+    contents = keyed.gather(arrays, note)
+    return WeightsFile(container, contents.layers, contents.net, contents.compact)
+
+
+def _read_hdf5(content: memoryview) -> WeightsFile:
+    weights = _gathered(HDF5, *hdf5.read(content))
+    weights._hdf5 = content
+    return weights
+
+
+def _read_npz(content: memoryview) -> WeightsFile:
+    with zipfile.ZipFile(files.MemoryFile(content)) as archive:
+        weights = _gathered(NPZ, *npz.read(archive))
+        weights._compressed = npz.is_compressed(archive)
+    return weights
+
+
+def _read_safetensors(content: memoryview) -> WeightsFile:
+    metadata = safetensors.metadata(content)
+    weights = _gathered(SAFETENSORS, safetensors.read(content), metadata.get(keyed.NOTE))
+    weights._metadata = metadata
+    return weights
+
+
+def _read_caffemodel(content: memoryview, path: files.PathLike) -> WeightsFile:
+    try:
+        layers = netproto.read(content)
+        if not layers:
+            raise FormatError("it holds no layers")
+    except FormatError as error:
+        if files.is_text(content):
+            help = "the net comes first and the weights second"
+            raise FormatError(f"{path} is a text file, not a weights file", help=help) from None
+        help = "the file is truncated; download it again" if "it ends" in error.message else error.help
+        raise FormatError(f"{path} is not a whole caffemodel: {error.message}", help=help) from None
+    return WeightsFile(CAFFEMODEL, layers, content, _held=[x._replace(blobs=dict(x.blobs)) for x in layers])
