@@ -2,18 +2,57 @@
 
 import random
 from pathlib import Path
+from typing import Any
 
 import click
 
-from caffepy.errors import Error
+from caffepy.errors import Error, InputError
 
 from . import options
-from .output import progress, report, shape_text, show
+from .output import note, progress, report, shape_text, show
 
 
 @click.group()
 def convert() -> None:
-    """Make a database of pictures, or its mean."""
+    """Convert weights and means, or make a database of pictures."""
+
+
+@convert.command()
+@click.argument("source", metavar="IN", type=options.FILE)
+@click.argument("output", metavar="OUT", type=options.FILE)
+@click.option("--dtype", type=click.Choice(["float32", "float64", "float16"]), help="The number type.")
+@click.option(
+    "--exclude", multiple=True, metavar="LAYER", help="A name, pattern or type that --dtype leaves alone. Repeatable."
+)
+@click.option("--encoding", type=click.Choice(["packed", "raw"]), help="BVLC Caffe's, or NVCaffe's and OpenCV's.")
+@click.option("--legacy-shapes/--nd-shapes", default=None, help="Four axes for every blob, or its own.")
+@click.option(
+    "--schema",
+    type=click.Choice(["current", "v1", "v0"], case_sensitive=False),
+    help="The generation of layers. v1 and v0 come with legacy shapes.",
+)
+@click.option("--compact/--dense", default=None, help="Leave out the zeros, in .npz or .safetensors.")
+@click.option(
+    "--format",
+    "container",
+    type=click.Choice(["caffemodel", "hdf5", "npz", "safetensors", "binaryproto", "npy"], case_sensitive=False),
+    help="Default: what OUT's suffix names.",
+)
+@click.option("--net", type=options.FILE, metavar="NET", help="Supplies types, shapes and shared blobs that IN lacks.")
+@options.allow_python
+def weights(source: Path, output: Path, **choices: Any) -> None:
+    """Store weights, or a mean, in another format.
+
+    OUT ends in .caffemodel, .h5, .npz or .safetensors; for a mean, in .binaryproto or .npy.
+    What no option names stays as it is in IN. OUT may be IN.
+    """
+    from caffepy.tools import conversion
+
+    try:
+        request = conversion.Request(**choices).settled(source, output)
+    except InputError as error:
+        raise click.UsageError(error.message) from None
+    show(f"{output}: {conversion.convert(source, output, request, lambda text: note(f'warning: {text}'))}")
 
 
 @convert.command()
@@ -70,7 +109,17 @@ def images(
 @click.argument("source", metavar="DB", type=options.FILE)
 @click.argument("output", metavar="OUT", type=options.FILE)
 def mean(source: Path, output: Path) -> None:
-    """Write the mean of a database's pictures, as a .binaryproto or a .npy."""
+    """Write the mean of a database's pictures, as a .binaryproto or a .npy.
+
+    Given one of those in place of DB, it converts that.
+    """
+    if source.is_file() and source.suffix.lower() in (".binaryproto", ".npy"):
+        from caffepy.tools.conversion import Request, convert_blob
+
+        container = "npy" if output.suffix.lower() == ".npy" else "binaryproto"
+        show(f"{output}: {convert_blob(source, output, Request(container=container))}")
+        return
+
     import numpy as np
 
     from caffepy.data.databases import Database

@@ -1,6 +1,7 @@
 """caffepy inspect"""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,33 @@ from .output import as_json, shape_text, show, table
 def _text(facts: dict[str, Any]) -> str:
     if facts["kind"] == "blob":
         return f"one blob of shape {shape_text(facts['shape'])}"
-    rows = [["layer", "type", "tops", "weights", "parameters"]]
-    for layer in facts["layers"]:
-        tops, count = layer.get("tops", {}).values(), sum(map(math.prod, layer["weights"]))
-        shapes = [", ".join(map(shape_text, group)) for group in (tops, layer["weights"])]
-        rows += [[layer["name"], layer["type"], *shapes, f"{count:,}" if count else ""]] * (layer["type"] != "Split")
-    lines = [table(rows if facts["kind"] == "net" else [row[:2] + row[3:] for row in rows]), ""]
-    for role in ("input", "output"):
-        lines += [f"{role} {name}: {shape_text(shape)}" for name, shape in facts.get(f"{role}s", {}).items()]
+    lines = _net_lines(facts) if facts["kind"] == "net" else _weights_lines(facts)
     return "\n".join([*lines, f"parameters: {facts['parameters']:,}"])
+
+
+def _shapes(shapes: Iterable[list[int]]) -> str:
+    return ", ".join(map(shape_text, shapes))
+
+
+def _net_lines(facts: dict[str, Any]) -> list[str]:
+    rows = [["layer", "type", "tops", "weights", "parameters"]]
+    for layer in (layer for layer in facts["layers"] if layer["type"] != "Split"):
+        count = sum(map(math.prod, layer["weights"]))
+        shapes = _shapes(layer["tops"].values()), _shapes(layer["weights"])
+        rows.append([layer["name"], layer["type"], *shapes, f"{count:,}" if count else ""])
+    lines = [table(rows), ""]
+    for role in ("input", "output"):
+        lines += [f"{role} {name}: {shape_text(shape)}" for name, shape in facts[f"{role}s"].items()]
+    return lines
+
+
+def _weights_lines(facts: dict[str, Any]) -> list[str]:
+    rows = [["layer", "type", "weights", "parameters", "zeros"]]
+    for layer in facts["layers"]:
+        count = sum(map(math.prod, layer["weights"]))
+        zeros = f"{layer['zeros'] / count:.1%}" if layer["zeros"] else ""
+        rows.append([layer["name"], layer["type"], _shapes(layer["weights"]), f"{count:,}", zeros])
+    return [table(rows), "", f"format: {', '.join(facts['format'])}"]
 
 
 @click.command()

@@ -94,7 +94,7 @@ class Parts(NamedTuple):
 
     def values(self, fields: _Fields) -> Reals | None:
         number = self._holder(fields)
-        if number is None or (not self.payloads[number] and math.prod(self.shape)):
+        if number is None or (not self.payloads[number] and 0 not in self.shape):
             return None
         if number != fields.raw:
             return _array(self.payloads[number], "<f8" if number == fields.double else "<f4", self.shape)
@@ -201,14 +201,14 @@ def write_blob(path: files.PathLike, data: Reals) -> None:
         file.writelines([legacy.SerializeToString(), *encode(data)])
 
 
-def read_stored(path: files.PathLike) -> StoredBlob:
-    """A file of one blob, such as mean.binaryproto."""
+def read_stored(path: files.PathLike) -> tuple[StoredBlob, memoryview]:
+    """A file of one blob, such as mean.binaryproto, and its bytes."""
     content = files.read(path)
     try:
-        return decode(content)
+        return decode(content), content
     except FormatError as error:
         raise FormatError(f"{path} is not a binaryproto file: {error.message}") from None
 
 
 def read_blob(path: files.PathLike) -> Reals:
-    return read_stored(path).data
+    return read_stored(path)[0].data

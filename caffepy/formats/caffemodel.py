@@ -35,8 +35,7 @@ def write_weights(
 
 def write_hdf5(path: files.PathLike, layers: Iterable[tuple[str, dict[int, StoredBlob]]]) -> None:
     stored = [StoredLayer(name, blobs) for name, blobs in layers]
-    for layer, prefix in zip(stored, keyed.prefixes(stored), strict=True):
-        if prefix not in (layer.name, None):
-            raise FileError(f'cannot write {path}: HDF5 cannot tell the layer "{layer.name}" by its name alone')
+    if names := keyed.needs_stand_in(stored):
+        raise FileError(f'cannot write {path}: HDF5 cannot tell the layer "{names[0]}" by its name alone')
     with files.write_atomically(path) as file:
         hdf5.write(file, keyed.named_arrays(stored), None)

@@ -21,7 +21,7 @@ Index = list[tuple[str, str, tuple[int, ...]]]
 
 def pack(arrays: dict[str, NDArray[Any]]) -> tuple[dict[str, NDArray[Any]], Index]:
     masks, signs = [np.empty(0, np.uint8)], [np.empty(0, np.uint8)]
-    packed = {}
+    packed: dict[str, NDArray[Any]] = {}
     # Pages that stay empty cost nothing.
     room = {name: np.empty(sum(x.size for x in arrays.values() if x.dtype == name), name) for name in _TYPES}
     for array in arrays.values():

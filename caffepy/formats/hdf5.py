@@ -24,7 +24,7 @@ def _datasets(file: Any) -> dict[str, Any]:
 
     if not isinstance(file.get("data"), h5py.Group):
         raise ValueError('it has no group "data"')
-    found = {}
+    found: dict[str, Any] = {}
     for group, suffix in _GROUPS.items():
         paths: list[str | bytes] = []
         if isinstance(file.get(group), h5py.Group):
@@ -35,7 +35,9 @@ def _datasets(file: Any) -> dict[str, Any]:
             if elsewhere or isinstance(item := file[group][path], h5py.Dataset):
                 if elsewhere or item.external or item.is_virtual:
                     raise ValueError(f"{key} is kept in another file")
-                found[key + suffix] = item
+                # Caffe repeats a shared parameter's diff under the layers that only borrow it.
+                if not suffix or (key in found and found[key].shape == item.shape):
+                    found[key + suffix] = item
     return found
 
 
@@ -71,9 +73,8 @@ def write(file: BinaryIO, arrays: Arrays, note: str | None, original: memoryview
             file.write(original)
             with h5py.File(file, "r+") as new:
                 for key, dataset in _datasets(new).items():
-                    if not np.may_share_memory(arrays[key], np.asarray(original)):
-                        dataset[...] = arrays[key]
-                if note != new.attrs.get(NOTE, note):
+                    dataset[...] = arrays[key]
+                if note and note != new.attrs.get(NOTE):
                     new.attrs[NOTE] = note
             return
         with h5py.File(file, "w") as new:

@@ -67,6 +67,10 @@ def named_arrays(layers: Sequence[StoredLayer]) -> Arrays:
     return arrays
 
 
+def needs_stand_in(layers: Sequence[StoredLayer]) -> list[str]:
+    return [x.name for x, prefix in zip(layers, prefixes(layers), strict=True) if prefix not in (x.name, None)]
+
+
 def flatten(contents: Contents) -> tuple[Arrays, str]:
     """The arrays and the note."""
     arrays = named_arrays(contents.layers)
@@ -79,7 +83,7 @@ def flatten(contents: Contents) -> tuple[Arrays, str]:
 
 def gather(arrays: Arrays, text: str | None) -> Contents:
     """The inverse of `flatten`. Arrays from elsewhere come without a note."""
-    note = json.loads(text) if text else {"version": _VERSION, "prefixes": []}
+    note: dict[str, Any] = json.loads(text) if text else {"version": _VERSION, "prefixes": []}
     if note["version"] != _VERSION:
         raise FormatError(f"it has version {note['version']} of caffepy's layout", help="upgrade caffepy")
     if "compact" in note:
@@ -87,9 +91,10 @@ def gather(arrays: Arrays, text: str | None) -> Contents:
     groups = _groups(arrays)
     net = memoryview(zlib.decompress(base64.b64decode(note["net"])) if text else b"")
     fields: list[tuple[netproto.Entry, wire.Pieces]] = []
-    layers, schema = [], netproto.CURRENT
+    layers, schema, claimed = [], netproto.CURRENT, set(note["prefixes"])
     for entry, prefix in zip(netproto.entries(net), note["prefixes"], strict=True):
-        blobs, schema = groups.pop(prefix, {}), entry.schema
+        key = entry.layer.name if prefix is None and entry.layer.name not in claimed else prefix
+        blobs, schema = groups.pop(key, {}), entry.schema
         removed = prefix is not None and not blobs
         fields.append((entry, [] if removed else [entry.span.whole]))
         if not removed:
@@ -97,7 +102,7 @@ def gather(arrays: Arrays, text: str | None) -> Contents:
             layers.append(entry.layer._replace(blobs=blobs, may_omit_shared=True))
     pieces = netproto.with_entries(net, fields)
     for name, blobs in groups.items():
-        pieces += netproto.bare_layer(schema, name.encode())
+        pieces += netproto.layer_field(schema, wire.nested(schema.name, name.encode()))
         layers.append(StoredLayer(name, blobs, may_omit_shared=True))
     return Contents(wire.joined(pieces), layers, "compact" in note)
 

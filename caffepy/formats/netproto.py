@@ -20,11 +20,15 @@ class Schema(NamedTuple):
 
 
 CURRENT, V1, V0 = Schema(100, 1, 2, 7), Schema(2, 4, 5, 6), Schema(2, 1, 2, 50)
+SCHEMAS = {"current": CURRENT, "v1": V1, "v0": V0}
 V0_LAYER = 1
 """The field of a V1 layer that wraps a V0 layer."""
 DEFINITION = 31000
 """caffepy's own field in a V1 or V0 layer. It holds the current definition, most of which those have no place for."""
 _NVCAFFE_FORWARD_TYPE = 145
+_LAST_V1_TYPE = 42  # Beyond it, forks disagree about the numbers.
+_V1_TYPES = {name: number for number, name in upgrade.TYPE_OF_V1.items() if name and number <= _LAST_V1_TYPE}
+_V0_TYPES = {name: old for old, name in upgrade.TYPE_OF_V0.items()}
 
 # The number of axes of each blob, in the types that existed when shapes had four.
 _AXES = {"Convolution": (4, 1), "Deconvolution": (4, 1), "InnerProduct": (2, 1), "BatchNorm": (1, 1, 1)}
@@ -113,13 +117,13 @@ def rewrite(
 
     A `hollow` message lacks the values, and says all else about the net.
     """
-    fields = []
+    fields: list[tuple[Entry, wire.Pieces]] = []
     for index, (entry, layer) in enumerate(zip(entries(net), layers, strict=True)):
         before = held[index].blobs if held else {}
         blobs = [_blob(entry, at, layer, before.get(at), hollow) for at in range(max(layer.blobs, default=-1) + 1)]
         changes = {entry.schema.blobs: blobs} if blobs or entry.blobs else {}
-        if layer.type != entry.layer.type and entry.schema is CURRENT:
-            changes[CURRENT.type] = [wire.nested(CURRENT.type, layer.type.encode())]
+        if layer.type != entry.layer.type:
+            changes |= type_field(entry.schema, layer.type)
         elif len(blobs) == len(entry.blobs) and all(x is before.get(at) for at, x in layer.blobs.items()):
             fields.append((entry, [entry.span.whole]))
             continue
@@ -139,6 +143,13 @@ def _blob(entry: Entry, at: int, layer: StoredLayer, held: StoredBlob | None, ho
     return wire.nested(entry.schema.blobs, *blobproto.rewrite(layer.blobs[at], message, held, hollow=hollow))
 
 
-def bare_layer(schema: Schema, name: bytes | memoryview) -> wire.Pieces:
-    body = wire.nested(schema.name, name)
+def type_field(schema: Schema, kind: str) -> dict[int, list[wire.Pieces]]:
+    """Nothing if the schema lacks the type. Caffe aborts on an unknown one, and loads a layer that has none."""
+    if schema is V1:
+        return {V1.type: [wire.integer(V1.type, _V1_TYPES[kind])]} if kind in _V1_TYPES else {}
+    name = _V0_TYPES.get(kind) if schema is V0 else kind
+    return {schema.type: [wire.nested(schema.type, name.encode())]} if name else {}
+
+
+def layer_field(schema: Schema, body: wire.Pieces) -> wire.Pieces:
     return wire.nested(schema.layers, *(wire.nested(V0_LAYER, *body) if schema is V0 else body))

@@ -11,7 +11,7 @@ from caffepy.formats.keyed import NOTE, Arrays
 
 
 def is_zip(content: memoryview) -> bool:
-    return content[:4] in (b"PK\x03\x04", b"PK\x05\x06")
+    return bytes(content[:4]) in (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def read(archive: zipfile.ZipFile) -> tuple[Arrays, str | None]:
@@ -31,10 +31,12 @@ def is_compressed(archive: zipfile.ZipFile) -> bool:
     return all(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist())
 
 
-def write(file: BinaryIO, arrays: Arrays, note: str, compressed: bool) -> None:
+def write(file: BinaryIO, arrays: Arrays, note: str | None, compressed: bool) -> None:
     """`np.savez` compresses all or nothing, and only the bitmaps and the note repay the time."""
+    if note:
+        arrays = arrays | {NOTE: np.frombuffer(note.encode(), np.uint8)}
     with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
-        for key, array in (arrays | {NOTE: np.frombuffer(note.encode(), np.uint8)}).items():
+        for key, array in arrays.items():
             deflate = compressed or key in (NOTE, *compact.BITMAPS)
             archive.compression = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
             with archive.open(f"{key}.npy", "w", force_zip64=array.nbytes > 2**30) as entry:

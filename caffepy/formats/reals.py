@@ -22,6 +22,11 @@ def bits(values: Reals) -> NDArray[np.unsignedinteger]:
     return values.view(f"u{values.itemsize}")
 
 
+def count_zeros(values: Reals) -> int:
+    flat = bits(values.reshape(-1))
+    return flat.size - sum(int(np.count_nonzero(flat[chunk] << 1 != 0)) for chunk in chunks(flat.size))
+
+
 def to_bytes(values: NDArray[Any]) -> memoryview:
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from caffepy.formats import reals
+from caffepy.formats import files, reals
 from caffepy.formats.keyed import Arrays
 
 _METADATA = "__metadata__"
@@ -17,15 +17,15 @@ del _TYPES["F8"]
 
 
 def is_safetensors(content: memoryview) -> bool:
-    return content[4:9] == b"\0\0\0\0{"
+    return bytes(content[4:9]) == b"\0\0\0\0{"
 
 
-def header_end(content: memoryview) -> int:
+def _header_end(content: memoryview) -> int:
     return 8 + int.from_bytes(content[:8], "little")
 
 
 def _header(content: memoryview) -> dict[str, Any]:
-    return dict(json.loads(bytes(_stretch(content, 8, header_end(content)))))
+    return dict(json.loads(bytes(_stretch(content, 8, _header_end(content)))))
 
 
 def _stretch(content: memoryview, start: int, stop: int) -> memoryview:
@@ -38,13 +38,18 @@ def metadata(content: memoryview) -> dict[str, str]:
     return dict(_header(content).get(_METADATA) or {})
 
 
+def metadata_of_file(path: files.PathLike) -> dict[str, str]:
+    start = files.read(path, 9)
+    return metadata(files.read(path, _header_end(start))) if is_safetensors(start) else {}
+
+
 def read(content: memoryview) -> Arrays:
     """The arrays are views of the content, but for bfloat16, which becomes float32."""
     arrays = Arrays()
     for key, entry in _header(content).items():
         if key == _METADATA:
             continue
-        values = _stretch(content[header_end(content) :], *entry["data_offsets"])
+        values = _stretch(content[_header_end(content) :], *entry["data_offsets"])
         if entry["dtype"] == "BF16":
             flat = np.left_shift(np.frombuffer(values, "<u2"), 16, dtype=np.uint32).view(np.float32)
         elif entry["dtype"] in _TYPES:
@@ -59,7 +64,7 @@ def write(file: BinaryIO, arrays: Arrays, metadata: dict[str, str]) -> None:
     # The widest first, so that all are aligned without gaps, which the format forbids.
     order = sorted(arrays, key=lambda key: -arrays[key].itemsize)
     ends = dict(zip(order, np.cumsum([arrays[key].nbytes for key in order]).tolist(), strict=True))
-    header: dict[str, Any] = {_METADATA: metadata}
+    header: dict[str, Any] = {_METADATA: metadata} if metadata else {}
     for key, array in arrays.items():
         dtype = f"{array.dtype.kind.upper()}{8 * array.itemsize}"
         header[key] = {"dtype": dtype, "shape": array.shape, "data_offsets": (ends[key] - array.nbytes, ends[key])}

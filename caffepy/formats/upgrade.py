@@ -97,6 +97,18 @@ def from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
     return new
 
 
+def from_old(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter]) -> pb.LayerParameter:
+    absorb_padding(old, padded)
+    return from_v1(from_v0(old) if old.HasField("layer") else old)
+
+
+def note_padding(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter]) -> bool:
+    """Whether it is a V0 `padding` layer, which then waits in `padded` for its reader."""
+    if is_padding := old.layer.type == "padding" and len(old.bottom) == len(old.top) == 1:
+        padded[old.top[0]] = old
+    return is_padding
+
+
 def absorb_padding(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter]) -> None:
     """Turn a V0 `padding` layer into the `pad` of its reader. `padded` maps blobs to such layers."""
     for index, bottom in enumerate(old.bottom):

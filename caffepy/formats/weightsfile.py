@@ -7,6 +7,7 @@ for index, layer in enumerate(weights.layers):
 weights.write("doubled.npz")
 """
 
+import tokenize
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from caffepy.errors import FileError, FormatError, WeightsError
-from caffepy.formats import files, hdf5, keyed, netproto, npz, reals, safetensors, wire
+from caffepy.formats import files, generations, hdf5, keyed, netproto, npz, reals, safetensors, wire
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.netproto import StoredLayer as StoredLayer
 from caffepy.formats.reals import Reals
@@ -27,6 +28,7 @@ CAN_BE_COMPACT = NPZ, SAFETENSORS
 
 _DAMAGE = (
     OSError, EOFError, LookupError, TypeError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error,
+    SyntaxError, tokenize.TokenError,
 )  # fmt: skip
 
 
@@ -48,6 +50,7 @@ class WeightsFile:
     compact: bool = False
     _held: list[StoredLayer] | None = None
     """What `net` holds, unless it is hollow."""
+    _noted: bool = True
     _hdf5: memoryview | None = None
     _compressed: bool = False
     _metadata: dict[str, str] = field(default_factory=dict)
@@ -74,8 +77,17 @@ class WeightsFile:
         layer = self.layers[index]
         self.layers[index] = layer._replace(blobs=dict(sorted((layer.blobs | {position: blob}).items())))
 
-    def hollow(self) -> memoryview:
-        """`net` without the values."""
+    def set_schema(self, schema: netproto.Schema) -> list[str]:
+        """Define the layers as that generation of Caffe did. Gives those of which only name and type could be kept."""
+        if all(entry.schema is schema for entry in netproto.entries(self.net)):
+            return []
+        self.net, reduced = generations.translate(self._hollow(), schema)
+        weighted = (layer for layer in self.layers if layer.blobs)
+        self.layers = [next(weighted) if entry.blobs else entry.layer for entry in netproto.entries(self.net)]
+        self._held = None
+        return reduced
+
+    def _hollow(self) -> memoryview:
         return wire.joined(netproto.rewrite(self.net, self.layers, hollow=True))
 
     def write(self, path: files.PathLike, *, compact: bool | None = None, container: str | None = None) -> None:
@@ -90,16 +102,20 @@ class WeightsFile:
             self._write_caffemodel(path)
             return
         compact = (self.compact if compact is None else compact) and container in CAN_BE_COMPACT
-        arrays, note = keyed.flatten(keyed.Contents(self.hollow(), self.layers, compact))
+        arrays, note = keyed.flatten(keyed.Contents(self._hollow(), self.layers, compact))
+        # Another program's file gets nothing that this program might trip over.
+        noted = self._noted or container != self.container or compact or keyed.needs_stand_in(self.layers)
         with files.write_atomically(path) as file:
             if container == HDF5:
-                hdf5.write(file, arrays, note, self._hdf5)
+                hdf5.write(file, arrays, note if noted else None, self._hdf5)
             elif container == NPZ:
-                npz.write(file, arrays, note, self._compressed)
+                npz.write(file, arrays, note if noted else None, self._compressed)
             else:
-                safetensors.write(file, arrays, self._metadata | {keyed.NOTE: note})
+                safetensors.write(file, arrays, self._metadata | ({keyed.NOTE: note} if noted else {}))
 
     def _write_caffemodel(self, path: files.PathLike) -> None:
+        if not self.layers:
+            raise FileError(f"cannot write {path}: there are no layers to store")
         for layer in self.layers:
             if missing := set(range(len(layer.blobs))) - layer.blobs.keys():
                 raise WeightsError(
@@ -130,9 +146,20 @@ def read(path: files.PathLike) -> WeightsFile:
     return _read_caffemodel(content, path)
 
 
+def is_noted(path: files.PathLike) -> bool:
+    """Whether an .npz or .safetensors file says that it holds Caffe weights. It reads little."""
+    try:
+        if container_named_by(path) == SAFETENSORS:
+            return keyed.NOTE in safetensors.metadata_of_file(path)
+        with zipfile.ZipFile(path) as archive:
+            return f"{keyed.NOTE}.npy" in archive.namelist()
+    except _DAMAGE:
+        return False
+
+
 def _gathered(container: str, arrays: keyed.Arrays, note: str | None) -> WeightsFile:
     contents = keyed.gather(arrays, note)
-    return WeightsFile(container, contents.layers, contents.net, contents.compact)
+    return WeightsFile(container, contents.layers, contents.net, contents.compact, _noted=bool(note))
 
 
 def _read_hdf5(content: memoryview) -> WeightsFile:

@@ -49,6 +49,10 @@ def _assign(pairs: Sequence[tuple[Parameter, StoredBlob]]) -> None:
 
 def load(nodes: Sequence[Node], layers: Sequence[StoredLayer], source: str) -> None:
     """By layer name, and the last copy wins. If anything does not fit, nothing changes."""
+    _assign(match(nodes, layers, source))
+
+
+def match(nodes: Sequence[Node], layers: Sequence[StoredLayer], source: str) -> list[tuple[Parameter, StoredBlob]]:
     by_name = {node.name: node for node in reversed(nodes)}
     pairs = [
         pair for stored in layers if stored.name in by_name for pair in _pairs(by_name[stored.name], stored, source)
@@ -58,12 +62,12 @@ def load(nodes: Sequence[Node], layers: Sequence[StoredLayer], source: str) -> N
         offered = [stored.name for stored in layers if stored.blobs]
         raise WeightsError(
             f"{source} has weights for none of the net's layers",
-            help=f"the net has {_some(wanted)}; the file has {_some(offered) or 'no weights at all'}",
+            help=f"the net has {some(wanted)}; the file has {some(offered) or 'no weights at all'}",
         )
-    _assign(pairs)
+    return pairs
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 

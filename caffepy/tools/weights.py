@@ -6,19 +6,28 @@ from pathlib import Path
 import numpy as np
 
 from caffepy.errors import WeightsError
+from caffepy.formats import weightsfile
 from caffepy.layers import LayerContext
 from caffepy.net import Net
 
 SUFFIXES = (".caffemodel", ".caffemodel.h5")
+_ARRAY_SUFFIXES = (".safetensors", ".npz")
+
+
+def _holds_weights(path: Path) -> bool:
+    """Inputs and outputs are kept in .npz files too."""
+    return path.is_file() and (path.suffix not in _ARRAY_SUFFIXES or weightsfile.is_noted(path))
 
 
 def beside(net_path: Path) -> list[Path]:
     """The weights file of the same stem if there is one, or else all that lie in the net's folder."""
     stem = net_path.name.removesuffix(".txt").removesuffix(".prototxt")
-    for name in (stem + suffix for stem in (stem, net_path.stem) for suffix in (*SUFFIXES, ".h5")):
-        if net_path.with_name(name).is_file():
-            return [net_path.with_name(name)]
-    return sorted(path for suffix in SUFFIXES for path in net_path.parent.glob(f"[!.]*{suffix}") if path.is_file())
+    suffixes = (*SUFFIXES, ".h5", *_ARRAY_SUFFIXES)
+    for path in (net_path.with_name(stem + suffix) for stem in (stem, net_path.stem) for suffix in suffixes):
+        if _holds_weights(path):
+            return [path]
+    found = (path for suffix in (*SUFFIXES, *_ARRAY_SUFFIXES) for path in net_path.parent.glob(f"[!.]*{suffix}"))
+    return sorted(filter(_holds_weights, found))
 
 
 def _defines_own_weights(layer: LayerContext) -> bool:
