@@ -104,6 +104,15 @@ def test_float16_rounds_to_nearest_even():
     assert (blob.raw_data_type, blob.raw_data) == (pb.FLOAT16, struct.pack("<8e", *values))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_float16_of_small_values_is_numpys(dtype):
+    random = np.random.default_rng(0)
+    values = np.append(random.normal(size=10**5) * 2.0 ** random.integers(-40, -8, 10**5), np.arange(5000) * 2.0**-25)
+    save_layers(fc=[values.astype(dtype)])
+    convert("in.caffemodel out.caffemodel --dtype float16")
+    assert parsed().layer[0].blobs[0].raw_data == values.astype(dtype).astype("f2").tobytes()
+
+
 @pytest.mark.parametrize(("dtype", "value"), [("float16", -65520.0), ("float32", 1e39)])
 def test_overflow_names_the_blob_and_writes_nothing(dtype, value):
     original = save_layers(kind="BatchNorm", fine=[MATRIX], bn=[MATRIX, np.array([np.nan, np.inf, value])])

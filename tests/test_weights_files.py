@@ -120,6 +120,14 @@ def test_nets_and_commands_read_every_form(suffix, compact):
     assert same_parameters(net, build(NET, weights=Path(path).rename("told by content")))
 
 
+@pytest.mark.parametrize(("suffix", "compact"), FORMS)
+def test_blobs_without_values(suffix, compact):
+    original = save_layers(fc=[np.empty((0, 3), "f2"), BIAS])
+    weightsfile.read("in.caffemodel").write(f"a.{suffix}", compact=compact)
+    weightsfile.read(f"a.{suffix}").write("out.caffemodel")
+    assert Path("out.caffemodel").read_bytes() == original
+
+
 def test_inputs_and_outputs_are_not_taken_for_weights():
     saved_net()
     Path("net.prototxt").write_text(NET)

@@ -48,13 +48,18 @@ def cast(values: Reals, dtype: DTypeLike, what: str) -> Reals:
     with np.errstate(all="ignore"):
         for chunk in chunks(source.size):
             old, new = source[chunk], target[chunk]
-            new[...] = old
+            new[...] = _round_tiny(old) if new.itemsize == 2 else old
             if not _all_finite(new):
                 if (lost := old[np.isinf(new) & np.isfinite(old)]).size:
                     most = float(np.finfo(new.dtype).max)
                     raise WeightsError(f"{what} holds {float(lost[0]):g}, but {new.dtype} ends at {most:g}")
                 _copy_nans(old, new)
     return result
+
+
+def _round_tiny(values: Reals) -> Reals:
+    """To float16's denormals. NumPy's conversion is 30 times slower for each value that it must round to one."""
+    return np.where(np.abs(values) < 2.0**-14, np.rint(values * 2.0**24) * 2.0**-24, values)
 
 
 def _all_finite(values: Reals) -> bool:

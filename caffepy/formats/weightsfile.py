@@ -81,13 +81,14 @@ class WeightsFile:
         """Define the layers as that generation of Caffe did. Gives those of which only name and type could be kept."""
         if all(entry.schema is schema for entry in netproto.entries(self.net)):
             return []
-        self.net, reduced = generations.translate(self._hollow(), schema)
+        self.net, reduced = generations.translate(self.hollow(), schema)
         weighted = (layer for layer in self.layers if layer.blobs)
         self.layers = [next(weighted) if entry.blobs else entry.layer for entry in netproto.entries(self.net)]
         self._held = None
         return reduced
 
-    def _hollow(self) -> memoryview:
+    def hollow(self) -> memoryview:
+        """`net` without the values."""
         return wire.joined(netproto.rewrite(self.net, self.layers, hollow=True))
 
     def write(self, path: files.PathLike, *, compact: bool | None = None, container: str | None = None) -> None:
@@ -102,7 +103,7 @@ class WeightsFile:
             self._write_caffemodel(path)
             return
         compact = (self.compact if compact is None else compact) and container in CAN_BE_COMPACT
-        arrays, note = keyed.flatten(keyed.Contents(self._hollow(), self.layers, compact))
+        arrays, note = keyed.flatten(keyed.Contents(self.hollow(), self.layers, compact))
         # Another program's file gets nothing that this program might trip over.
         noted = self._noted or container != self.container or compact or keyed.needs_stand_in(self.layers)
         with files.write_atomically(path) as file:

@@ -23,6 +23,8 @@ class Span(NamedTuple):
 
 
 def read_varint(buffer: memoryview, at: int) -> tuple[int, int]:
+    if at < len(buffer) and buffer[at] < 0x80:
+        return buffer[at], at + 1
     value = 0
     for shift in range(0, 70, 7):
         if at == len(buffer):
