@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
 from conformance import check
 from support import CASES, PUBLIC, needs_public
@@ -56,6 +57,27 @@ def test_missing_feature_is_refused(name):
 @pytest.mark.parametrize("folder", sorted(PUBLIC.glob("*/*/case.json")), ids=lambda path: path.parent.name)
 def test_published_model(folder, tmp_path, monkeypatch):
     run_case(folder.parent, tmp_path, monkeypatch)
+
+
+def _tf32_case(path):
+    # Rounding the operands of any one of its convolutions to TF32 moves its output by up to 3e-3.
+    sensitive = pytest.mark.xfail(path.parent.name == "mobilenet_yolo_lanes", reason="TF32 itself misses the target")
+    return pytest.param(path.parent, marks=sensitive, id=path.parent.name)
+
+
+@needs_public
+@pytest.mark.parametrize("folder", [*map(_tf32_case, sorted(PUBLIC.glob("models/*/case.json")))])
+def test_published_model_in_tf32(folder, gpu):
+    with np.load(folder / "expected.npz") as arrays:
+        inputs = {key[3:]: arrays[key] for key in arrays if key.startswith("in/")}
+    files = folder / "net.prototxt", folder / check.settings(folder).get("weights", "weights.caffemodel")
+    nets = caffepy.Net(*files, precision="tf32"), caffepy.Net(*files, precision="fp64", device="cpu")
+    # Which boxes survive is no continuous function, so of a detector it is the offsets and scores of all boxes.
+    last = nets[0].layers[-1]
+    names = last.spec.bottom[:2] if last.type == "DetectionOutput" else None
+    ours, exact = (net.infer(inputs, names) for net in nets)
+    for name, want in exact.items():
+        assert np.linalg.norm(ours[name] - want) <= 2e-3 * np.linalg.norm(want), name
 
 
 def published_deploy_nets():
