@@ -1,0 +1,1 @@
+"""Pruning: which weights and channels go, and the refit of those that stay."""
