@@ -11,6 +11,7 @@ from caffepy.errors import Error
 from .convert import convert
 from .inspect import inspect
 from .output import report
+from .prune import prune
 from .run import run
 from .test import test
 from .time import time
@@ -34,11 +35,11 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, train, test, time, inspect, convert],
+    commands=[run, train, test, time, prune, inspect, convert],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="caffepy")
 def main() -> None:
-    """Run and train Caffe models."""
+    """Run, train and prune Caffe models."""
     # caffepy has its own threads, and OpenBLAS's would spin beside them from the moment NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -5,7 +5,8 @@ and it takes `1_0` for ten, which Caffe does not.
 """
 
 import re
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle, islice
 from typing import Any, NoReturn
 
 from google.protobuf import text_encoding
@@ -53,6 +54,28 @@ class Prototxt:
                     if wanted_value in (None, tokens[last].strip("\"'")):
                         return self._place(at, last)
         return self._place(block.start)
+
+    def with_numbers(self, changes: Iterable[tuple[range, str, Sequence[int]]]) -> str:
+        """The text, comments and all, with other numbers for some fields, each given with its block."""
+        new = {
+            at: str(number)
+            for block, field, numbers in changes
+            for at, number in zip(self._numbers_of(block, field), cycle(numbers), strict=False)
+        }
+        pieces, done = [], 0
+        for at, match in enumerate(_TOKEN.finditer(self._text)):
+            if at in new:
+                pieces += [self._text[done : match.start(1)], new[at]]
+                done = match.end(1)
+        return "".join(pieces) + self._text[done:]
+
+    def _numbers_of(self, block: range, field: str) -> Iterator[int]:
+        tokens = self._tokens
+        for at in block:
+            if tokens[at : at + 3] == [field, ":", "["]:
+                yield from range(at + 3, tokens.index("]", at), 2)
+            elif tokens[at : at + 2] == [field, ":"]:
+                yield at + 2
 
     def _place(self, first: int, last: int | None = None) -> Place:
         spans = [match.span(1) for match in islice(_TOKEN.finditer(self._text), (last or first) + 1)]

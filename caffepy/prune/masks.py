@@ -36,7 +36,16 @@ def by_fraction(arrays: Sequence[Reals], fraction: float) -> Iterator[Mask]:
 
     One threshold serves them all. Weights that equal it go at even intervals, as quantised files have many.
     """
-    wanted = round(fraction * sum(array.size for array in arrays))
+    return _without_smallest(arrays, round(fraction * sum(array.size for array in arrays)))
+
+
+def by_fraction_of_rows(rows: Reals, fraction: float) -> Mask:
+    """Likewise for one array, whose rows along axis 0 each lose their share, to within one weight."""
+    counts = np.diff(np.rint(np.linspace(0, fraction * rows.size, len(rows) + 1)).astype(int))
+    return np.stack([next(_without_smallest([row], count)) for row, count in zip(rows, counts, strict=True)])
+
+
+def _without_smallest(arrays: Sequence[Reals], wanted: int) -> Iterator[Mask]:
     cut, below, equal = _ranked(arrays, wanted) if wanted else (np.float32(0), 0, 0)
     seen = 0
     for weights in arrays:

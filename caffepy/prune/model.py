@@ -1,0 +1,170 @@
+"""A weights file, together with what is known of its layers."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from caffepy.errors import FieldError, InputError, WeightsError, suggestion
+from caffepy.formats import definitions
+from caffepy.formats.netfile import NetFile
+from caffepy.formats.reals import Reals
+from caffepy.formats.weightsfile import WeightsFile
+from caffepy.schema import messages as pb
+
+CONVOLUTIONS = ("Convolution", "DepthwiseConvolution", "Deconvolution")
+LINEAR = (*CONVOLUTIONS, "InnerProduct")
+
+
+def groups_of(spec: pb.LayerParameter) -> int:
+    return spec.convolution_param.group if spec.type in CONVOLUTIONS else 1
+
+
+def inputs_come_first(spec: pb.LayerParameter) -> bool:
+    """Whether axis 0 of the layer's weights counts its inputs."""
+    return spec.type == "Deconvolution" or (spec.type == "InnerProduct" and spec.inner_product_param.transpose)
+
+
+def filters(weights: NDArray[Any], spec: pb.LayerParameter) -> NDArray[Any]:
+    """A view of any linear layer's weights as (groups, outputs of a group, inputs of a group, taps)."""
+    grouped = weights.reshape(groups_of(spec), -1, weights.shape[1], weights[0, 0].size)
+    return grouped.swapaxes(1, 2) if inputs_come_first(spec) else grouped
+
+
+class Selection(NamedTuple):
+    """Names of layers, or shell patterns. A name in both is excluded."""
+
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+
+    def resolved(self, names: Sequence[str]) -> "Selection":
+        return Selection(*([name for text in texts for name in _matching(text, names)] for texts in self))
+
+
+def _matching(text: str, names: Sequence[str]) -> list[str]:
+    if text in names:
+        return [text]
+    if "," in text:
+        return [name for part in text.split(",") for name in _matching(part.strip(), names)]
+    if found := [name for name in names if fnmatchcase(name, text)]:
+        return found
+    raise InputError(f'no layer with weights is named "{text}"', help=suggestion(text, list(names)))
+
+
+class Model:
+    """The nets' definitions count before those in the file. Of the copies of a blob, the last counts, as in Caffe."""
+
+    def __init__(self, file: WeightsFile, path: str, nets: Sequence[NetFile] = ()) -> None:
+        self.file = file
+        self.path = path
+        self.nets = list(nets)
+        self.stored_specs = definitions.read(file.hollow())
+        self._shared: dict[tuple[str, int], str] = {}
+        self.specs: dict[str, pb.LayerParameter] = {}
+        for spec in [*self.stored_specs, *(spec for net in nets[::-1] for spec in net.net.layer[::-1])]:
+            self._shared |= {(spec.name, at): param.name for at, param in enumerate(spec.param) if param.name}
+            self.specs[spec.name] = spec
+        self._copies: defaultdict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+        for index, layer in enumerate(file.layers):
+            for position in layer.blobs:
+                self._copies[self.key(layer.name, position)].append((index, position))
+        self.names = list(dict.fromkeys(layer.name for layer in file.layers if layer.blobs))
+        """Of the layers that have weights."""
+        self.guessed = [name for name in self.names if not self.specs[name].type]
+        """The layers whose type nothing states, so that it follows from their shapes."""
+        for name in self.guessed:
+            self.specs[name] = pb.LayerParameter(name=name, type=_likely_type(self.blob(name, 0)))
+        for net in nets:
+            self._check_fit(net)
+
+    def _check_fit(self, net: NetFile) -> None:
+        if not any(spec.name in self.names for spec in net.net.layer):
+            raise WeightsError(f"{self.path} has weights for none of the layers of {net.path}")
+        for spec, origin in zip(net.net.layer, net.origins, strict=True):
+            if spec.type in LINEAR and (weights := self.blob(spec.name, 0)) is not None:
+                groups = groups_of(spec)
+                outputs = (spec.convolution_param if spec.type in CONVOLUTIONS else spec.inner_product_param).num_output
+                fits = weights.ndim > 1 and weights.size and groups and not len(weights) % groups
+                if not fits or groups * filters(weights, spec).shape[1] != outputs:
+                    message = f"{outputs} does not fit the weights of shape {weights.shape} in {self.path}"
+                    help = "give the prototxt that the weights came with"
+                    raise origin.blame(spec.name, FieldError("num_output", message, help=help))
+
+    def copy(self) -> "Model":
+        """It shares the arrays, which never change."""
+        other = copy.copy(self)
+        other.file = copy.copy(self.file)
+        other.file.layers = list(self.file.layers)
+        return other
+
+    def key(self, name: str, position: int) -> Hashable:
+        """The same for all layers that share the blob."""
+        return self._shared.get((name, position), (name, position))
+
+    def blob(self, name: str, position: int) -> Reals | None:
+        """A legacy InnerProduct's weights come without the axes that pad them."""
+        if not (copies := self._copies.get(self.key(name, position))):
+            return None
+        index, at = copies[-1]
+        stored = self.file.layers[index].blobs[at]
+        return stored.as_nd(2).data if self.specs[name].type == "InnerProduct" and not position else stored.data
+
+    def weights(self, name: str, position: int = 0) -> Reals:
+        """A blob that is known to be there."""
+        values = self.blob(name, position)
+        assert values is not None
+        return values
+
+    def blobs(self, name: str) -> dict[int, Reals]:
+        own = [at for layer in self.file.layers if layer.name == name for at in layer.blobs]
+        positions = sorted({*own, *range(len(self.specs[name].param))})
+        return {at: values for at in positions if (values := self.blob(name, at)) is not None}
+
+    def replace(self, name: str, position: int, values: Reals) -> None:
+        """Other values of the same size, in every copy."""
+        for index, at in self._copies[self.key(name, position)]:
+            if (old := self.file.layers[index].blobs[at].data).size == values.size:
+                self.file.replace(index, at, values.reshape(old.shape))
+
+    def cut(self, key: Hashable, part: Callable[[Reals], Reals]) -> None:
+        """Keep only a part of the values and the diffs, in every copy."""
+        for index, at in self._copies[key]:
+            old = self.file.layers[index].blobs[at]
+            diff = None if old.diff is None else part(old.diff)
+            self.file.put(index, at, old._replace(data=part(old.data), diff=diff))
+
+    def copies_agree(self, key: Hashable) -> bool:
+        return len({self.file.layers[index].blobs[at].data.shape for index, at in self._copies[key]}) < 2
+
+    def gains(self, spec: pb.LayerParameter, later: Iterable[pb.LayerParameter]) -> NDArray[np.float64]:
+        """How much the BatchNorm and Scale right after a linear layer amplify each of its outputs."""
+        shape = filters(self.weights(spec.name), spec).shape[:2]
+        gain, tops = np.ones(shape[0] * shape[1]), set(spec.top)
+        for reader in (reader for reader in later if tops.intersection(reader.bottom)):
+            if reader.type not in ("BatchNorm", "Scale", "Split"):
+                break
+            if (factor := self.factor(reader)).size == gain.size:
+                gain *= factor
+            tops = set(reader.top)
+        return gain.reshape(shape)
+
+    def factor(self, spec: pb.LayerParameter) -> NDArray[np.float64]:
+        """The size of what a BatchNorm or a Scale multiplies each channel by."""
+        if spec.type not in ("BatchNorm", "Scale") or len(spec.bottom) > 1:
+            return np.ones(1)
+        blobs = {at: values.astype(np.float64).ravel() for at, values in self.blobs(spec.name).items()}
+        if spec.type == "Scale" or not {1, 2} <= blobs.keys() or blobs[2].size != 1 or not blobs[2][0]:
+            return np.abs(blobs.get(0, np.ones(1))) if spec.type == "Scale" else np.ones(1)
+        factor: NDArray[np.float64] = (np.abs(blobs[1] / blobs[2]) + max(spec.batch_norm_param.eps, 1e-12)) ** -0.5
+        return factor * np.abs(blobs[3]) if 3 in blobs and blobs[3].size == factor.size else factor
+
+
+def _likely_type(weights: Reals | None) -> str:
+    """Normalisation has vectors, in whatever shape."""
+    if weights is None or weights.ndim < 2 or (weights.ndim > 2 and weights.size == max(weights.shape)):
+        return ""
+    return "InnerProduct" if weights.ndim == 2 else "Convolution"

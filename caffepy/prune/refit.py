@@ -1,0 +1,102 @@
+"""Least squares for one layer: the sparse weights that best give the wanted outputs from the inputs that it now gets.
+
+All arrays start with an axis of groups. The solver is ADMM, on inputs scaled to unit mean square.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from caffepy.blob import Floats
+from caffepy.prune.masks import Mask
+
+Chooser = Callable[[Floats, float], Mask]
+"""Which weights stay, given what each is worth and how much of the pruning is due, from 0 to 1."""
+
+_STEPS = 60
+_PRUNING_STEPS = 30
+_PENALTY = 0.3
+_LEAST_RIDGE = 0.003
+_RIDGE_PER_UNKNOWN = 0.1
+"""The fewer the equations for each unknown, the harder the weights are pulled towards the trained ones."""
+_QUIETEST = 1e-3
+"""An input that is all but silent on these samples counts as this loud, against the mean: others may wake it."""
+_CHUNK = 2**23
+
+
+class Equations:
+    """Collects rows of inputs, with the outputs that are wanted for them. At most `expected` rows may come."""
+
+    def __init__(self, weights: Floats, expected: int) -> None:
+        self.weights = weights
+        """(groups, outputs, unknowns), from which the fit starts."""
+        self.count = 0
+        groups, _, unknowns = weights.shape
+        self._gram = np.zeros((groups, unknowns, unknowns), np.float32) if 2 * expected > unknowns else None
+        """With few rows it is cheaper to keep them all."""
+        self._pull = np.zeros_like(weights)
+        self._waiting: list[tuple[Floats, Floats]] = []
+        self._waiting_size = 0
+        self._rows: list[Floats] = []
+
+    def add(self, inputs: Floats, outputs: Floats) -> None:
+        self._waiting.append((inputs, outputs))
+        self._waiting_size += inputs.size
+        self.count += inputs.shape[1]
+        if self._waiting_size > _CHUNK:
+            self._absorb()
+
+    def _absorb(self) -> None:
+        if self._waiting:
+            inputs, outputs = (np.concatenate(parts, 1) for parts in zip(*self._waiting, strict=True))
+            self._waiting, self._waiting_size = [], 0
+            self._pull += (outputs - inputs @ self.weights.mT).mT @ inputs
+            if self._gram is None:
+                self._rows.append(inputs)
+            else:
+                self._gram += inputs.mT @ inputs
+
+    def is_finite(self) -> bool:
+        self._absorb()
+        return bool(np.isfinite(self._pull).all())
+
+    def _scales(self) -> Floats:
+        squares = sum(np.square(x).sum(1) for x in self._rows) if self._gram is None else self._gram.diagonal(0, 1, 2)
+        squares = np.asarray(squares)[:, None] / self.count
+        scales: Floats = np.sqrt(squares + (_QUIETEST * squares.mean() or 1))
+        return scales
+
+    def _divider(self, scales: Floats, ridge: float) -> Callable[[Floats], Floats]:
+        """Multiplies by the inverse of the scaled Gram matrix plus the ridge."""
+        if self._gram is not None:
+            inverse = _inverse(self._gram / (scales * scales.mT * np.float32(self.count)), ridge)
+            return lambda x: x @ inverse
+        rows = np.concatenate(self._rows, 1) / (scales * self.count**0.5)
+        mixed = _inverse(rows @ rows.mT, ridge) @ rows
+        return lambda x: (x - x @ rows.mT @ mixed) / np.float32(ridge)
+
+    def solve(self, choose: Chooser | None) -> Floats:
+        """With no chooser every weight stays."""
+        self._absorb()
+        scales = self._scales()
+        start, pull = self.weights * scales, self._pull / (scales * np.float32(self.count))
+        ridge = _LEAST_RIDGE + _RIDGE_PER_UNKNOWN * start.shape[2] / self.count
+        if choose is None:
+            return (start + self._divider(scales, ridge)(pull)) / scales
+        divide = self._divider(scales, ridge + _PENALTY)
+        pull -= _PENALTY * start
+        sparse, removed = start, np.zeros_like(start)
+        for step in range(1, _STEPS + 1):
+            free = divide(pull + _PENALTY * (sparse - removed))
+            free += start
+            free += removed
+            if step <= _PRUNING_STEPS:
+                mask = choose(free, 1 - (1 - step / _PRUNING_STEPS) ** 3)
+            sparse = free * mask
+            removed = free - sparse
+        return sparse / scales + np.float32(0)  # Which turns -0.0 into 0.
+
+
+def _inverse(gram: Floats, ridge: float) -> Floats:
+    np.einsum("gii->gi", gram)[...] += ridge
+    return np.linalg.inv(gram).astype(np.float32, copy=False)

@@ -1,0 +1,201 @@
+"""What `caffepy prune` does."""
+
+import json
+import os
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from caffepy.errors import Error, FileError
+from caffepy.formats import files, weightsfile
+from caffepy.formats.netfile import read_net
+from caffepy.prune import channels, sparse
+from caffepy.prune.calibrate import Calibration
+from caffepy.prune.channels import Narrowing
+from caffepy.prune.model import LINEAR, Model, Selection
+from caffepy.tools import card, pruning_report
+from caffepy.tools.trials import Batch, Comparison, Setup, Trials, size_of, time_in_turns
+
+Method = sparse.Rule | Narrowing
+Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]
+
+_MARK = "# Written by `caffepy prune`"
+_PLOTTED_SPARSITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)
+_PLOTTED_CHANNELS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75)
+
+
+class Request(NamedTuple):
+    weights: Path
+    output: Path
+    method: Method
+    selection: Selection = Selection()
+    nets: Sequence[Path] = ()
+    """The first is the one that runs."""
+    calibrate: bool = False
+    measure: bool = True
+    compact: bool | None = None
+    plot: Path | None = None
+    setup: Setup = Setup()
+
+
+class Result(NamedTuple):
+    model: Model
+    obstacles: dict[str, str]
+    texts: Sequence[str] = ()
+
+
+def _beside(output: Path, nets: Sequence[Path]) -> list[Path]:
+    """The first net takes OUT's stem, and the others add their own."""
+    stem = output.stem.removesuffix(".caffemodel")
+    return [output.with_name(f"{stem}{f'_{net.stem}' * bool(at)}.prototxt") for at, net in enumerate(nets)]
+
+
+def _card(net: Path) -> Path:
+    return net.with_suffix(".caffepy.toml")
+
+
+def _moved_card(source: Path, target: Path) -> str:
+    """With the files that it names still found."""
+    lines = []
+    for key, value in tomllib.loads(files.read_text(source)).items():
+        if key in ("mean", "labels") and isinstance(value, str):
+            value = os.path.relpath(source.parent.resolve() / value, target.parent.resolve())
+        lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}\n")
+    return "".join(lines)
+
+
+class Job:
+    """All that can be checked is checked before the work starts, and nothing is written until it has succeeded."""
+
+    def __init__(self, request: Request, note: Callable[[str], None], progress: Progress) -> None:
+        self._request, self._note, self._progress = request, note, progress
+        self._texts = _beside(request.output, request.nets) if isinstance(request.method, Narrowing) else []
+        self._cards = {
+            _card(new): _moved_card(_card(old), new)
+            for old, new in zip(request.nets, self._texts, strict=False)
+            if card.read_card(old).path
+        }
+        self._check_outputs()
+        nets = [read_net(path) for path in request.nets]
+        self._model = model = Model(weightsfile.read(request.weights), str(request.weights), nets)
+        self._bytes = request.weights.stat().st_size
+        container = weightsfile.container_named_by(request.output) or model.file.container
+        stays_compact = model.file.compact and container in weightsfile.CAN_BE_COMPACT
+        self._compact = stays_compact if request.compact is None else request.compact
+        self._selection = request.selection.resolved(model.names)
+        if model.guessed and not nets:
+            note(f"{request.weights} does not give its layers' types, so they follow from the shapes; --net gives them")
+        self._trials: Trials | None = None
+        if nets and request.measure:
+            with self._may_skip_measuring():
+                self._trials = Trials(nets[0], request.setup, request.calibrate, note)
+                self._original = self._trials.open(model)
+
+    @contextmanager
+    def _may_skip_measuring(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            if not (self._request.calibrate or self._request.plot or self._request.setup.inputs):
+                error.help = "; ".join(filter(None, [error.help, "--no-measure prunes without running the net"]))
+            raise
+
+    def _check_outputs(self) -> None:
+        request = self._request
+        if request.compact and weightsfile.container_named_by(request.output) not in weightsfile.CAN_BE_COMPACT:
+            raise FileError(f"cannot write {request.output}: only .npz and .safetensors files can be compact")
+        taken = {*map(os.path.realpath, request.nets), *map(os.path.realpath, request.setup.inputs)}
+        for path in (request.output, *self._texts, *self._cards, *filter(None, [request.plot])):
+            if os.path.realpath(path) in taken:
+                raise FileError(f"{path} would be overwritten, and it is needed", help="give OUT another name")
+            taken.add(os.path.realpath(path))
+            files.check_writable(path)
+        for path in (*self._texts, *self._cards):
+            if path.exists() and not (path.is_file() and path.read_bytes().startswith(_MARK.encode())):
+                raise FileError(
+                    f"{path} would be overwritten, and prune did not write it", help="give OUT another name"
+                )
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        assert self._trials
+        batches = self._trials.calibration_batches(self._original)
+        self._note(f"calibrating on {sum(map(size_of, batches))} samples")
+        return batches
+
+    def _pruned(self, method: Method, calibrate: bool) -> Result:
+        model, selection = self._model, self._selection
+        if isinstance(method, Narrowing):
+            start, texts, outputs, obstacles = channels.narrowed(model, method.fraction, selection)
+            result, rule = Result(start.copy(), obstacles, texts), None
+            names = [
+                name for name in outputs if name in model.names and model.weights(name).size > start.weights(name).size
+            ]
+        else:
+            found = sparse.targets(model, selection)
+            reasons = {
+                x.spec.name: sparse.obstacle(method, model.weights(x.spec.name, x.position), x.spec) for x in found
+            }
+            chosen = [target for target in found if not reasons[target.spec.name]]
+            result = Result(sparse.zeroed(model, method, chosen), {name: why for name, why in reasons.items() if why})
+            start, outputs, rule, names = model, {}, method, [spec.name for spec, _ in chosen if spec.type in LINEAR]
+        if calibrate:
+            assert self._trials
+            working = self._trials.open(start)
+            calibration = Calibration(self._original, working, result.model, rule, outputs, self._request.setup.seed)
+            uses = calibration.uses(names)
+            with self._progress(len(uses), "layer") as advance:
+                calibration.run(self._batches, uses, advance)
+        return result
+
+    def run(self) -> dict[str, Any]:
+        """Writes the files, and returns the report."""
+        request = self._request
+        result = self._pruned(request.method, request.calibrate)
+        measured: dict[str, Any] = {}
+        uses: pruning_report.Uses | None
+        if trials := self._trials:
+            nets = self._original, trials.open(result.model)
+            batch = next(trials.test_batches(self._original))
+            times = time_in_turns(nets, batch)
+            uses = pruning_report.uses(nets, (self._model, result.model))
+            measured = {"data": trials.source, **trials.compare(*nets)._asdict()}
+            measured |= {"batch_size": size_of(batch), "time_ms": pruning_report.pair(*times)}
+        else:
+            uses = pruning_report.declared_uses((self._model, result.model))
+        report = pruning_report.counts(self._model, result.model, self._selection, result.obstacles, uses) | measured
+        if self._request.plot:
+            report["curves"] = self._curves()
+        self._write(result)
+        report["bytes"] = pruning_report.pair(self._bytes, request.output.stat().st_size)
+        return {"output": str(request.output), "compact": self._compact, "nets": list(map(str, self._texts)), **report}
+
+    def _write(self, result: Result) -> None:
+        request = self._request
+        result.model.file.write(request.output, compact=self._compact)
+        for path, text in (*zip(self._texts, result.texts, strict=True), *self._cards.items()):
+            with files.write_atomically(path) as file:
+                body = text.partition("\n")[2] if text.startswith(_MARK) else text
+                file.write(f"{_MARK}, for the weights beside it.\n{body}".encode())
+
+    def _curves(self) -> dict[str, list[dict[str, Any]]]:
+        """What the same method gives at other strengths. A threshold or a pattern is set beside the global one."""
+        method, trials = self._request.method, self._trials
+        assert trials
+        if isinstance(method, Narrowing):
+            steps: list[Method] = list(map(Narrowing, _PLOTTED_CHANNELS))
+        else:
+            scope = method.scope if isinstance(method, sparse.Sparsity) else "global"
+            steps = [sparse.Sparsity(fraction, scope) for fraction in _PLOTTED_SPARSITIES]
+
+        def point(model: Model) -> dict[str, Any]:
+            comparison: Comparison = trials.compare(self._original, trials.open(model))
+            total = pruning_report.counts(self._model, model, self._selection, {}, None)["total"]
+            return {"removed": total["removed"], **comparison._asdict()}
+
+        start = point(self._model)
+        kinds = {"plain": False} | ({"calibrated": True} if self._request.calibrate else {})
+        return {kind: [start, *(point(self._pruned(x, refit).model) for x in steps)] for kind, refit in kinds.items()}

@@ -1,0 +1,259 @@
+"""Runs versions of one net on the same batches, to calibrate them and to compare them."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from caffepy import settings
+from caffepy.blob import UNSHAPED, Floats, Shape
+from caffepy.errors import Error, InputError
+from caffepy.formats.netfile import NetFile
+from caffepy.layers import registry
+from caffepy.layers.context import Permissions
+from caffepy.net import Net, loading
+from caffepy.net.wiring import Entry, select_layers
+from caffepy.prune.model import Model
+from caffepy.schema import messages as pb
+from caffepy.tools import card, weights
+from caffepy.tools.batches import Inputs
+from caffepy.tools.pictures import Recipe
+from caffepy.tools.timing import random_inputs, time_forward
+
+Batch = dict[str, Floats]
+
+_TURNS, _TURN_MS = 4, 25
+_SAMPLES = 2048
+_MOST_HELD = 2**27
+"""Values of one blob over all the samples of a calibration, unless the user says how many those are."""
+_HELD_OUT = 8
+"""One in so many batches of the user's inputs is measured on, and not calibrated on."""
+
+
+class Setup(NamedTuple):
+    inputs: Sequence[str] = ()
+    recipe: Recipe = Recipe()
+    iterations: int = 50
+    samples: int | None = None
+    seed: int = 0
+    level: int = 0
+    stages: Sequence[str] = ()
+    allow_python: bool = False
+    settings: dict[str, Any] = {}  # noqa: RUF012 (it is only read)
+    """For `Net`."""
+
+
+class Comparison(NamedTuple):
+    samples: int
+    scores: dict[str, dict[str, float]]
+    """The mean of each scalar output, before and after."""
+    drift: dict[str, float]
+    """For each other output, the norm of its change over its own norm."""
+    agreement: dict[str, float]
+    """For each Softmax output, how often the best class is the same."""
+
+
+def input_layer(name: str, shapes: dict[str, Shape]) -> pb.LayerParameter:
+    spec = pb.LayerParameter(name=name, type="Input", top=shapes)
+    spec.input_param.shape.extend(pb.BlobShape(dim=shape) for shape in shapes.values())
+    return spec
+
+
+def _with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:
+    net = pb.NetParameter(name=file.net.name, state=file.net.state, layer=[entry.spec for entry in entries])
+    return NetFile(file.path, net, [entry.origin for entry in entries])
+
+
+class Trials:
+    """The net's data layers run apart from it, so that every version gets the same batches and is timed alone."""
+
+    def __init__(self, file: NetFile, setup: Setup, calibrates: bool, note: Callable[[str], None]) -> None:
+        self._file, self._setup, self._note = file, setup, note
+        self._noted: set[str] = set()
+        self._first: Batch = {}
+        self._inputs: Inputs | None = None
+        self._feeds = self._feeding_layers(pb.TEST)
+        self.source = "data layers" if self._feeds else "inputs" if setup.inputs else "random"
+        if self._feeds and setup.inputs:
+            raise InputError("the net reads its own data, so it takes no INPUT", help="use the deploy net")
+        if self.source == "random" and calibrates:
+            help = "add pictures or arrays as INPUT, or give the net that has data layers"
+            raise InputError(f"--calibrate needs real data, and {file.path} has no data layer", help=help)
+        if setup.inputs:
+            self._open_inputs(calibrates)
+        if setup.recipe != Recipe() and not (self._inputs and self._inputs.preparations):
+            raise InputError("--mean, --scale, --rgb and --size apply to pictures, and none was given")
+        if self._feeds or setup.inputs:
+            self._first = next(self._fed(self._feeds, pb.TEST) if self._feeds else self._given(), {})
+            if not self._first:
+                raise InputError("none of the pictures could be read")
+
+    def _open_inputs(self, calibrates: bool) -> None:
+        net, own = self._build(self._deployed(self._file)), card.read_card(Path(self._file.path))
+        shapes = {name: net.blobs[name].shape for name in net.inputs}
+        self._inputs = Inputs(self._setup.inputs, shapes, self._setup.recipe.over(own.recipe))
+        self._threads, first = net.settings.threads, next(iter(shapes.values()))
+        self._batch_size = max(1, *first[:1], 1) if first != UNSHAPED else 1
+        self._holds_out = calibrates and self._inputs.row_by_row and self._inputs.count > 3 * self._batch_size
+        for text in {*map(str, self._inputs.preparations.values())}:
+            self._note(text + (f" (settings in {own.path})" if own.path else ""))
+
+    def _entries(self, file: NetFile, phase: int) -> list[Entry]:
+        stages = [*file.net.state.stage, *self._setup.stages]
+        return select_layers(file, pb.NetState(phase=pb.Phase.Name(phase), level=self._setup.level, stage=stages))
+
+    def _feeding_layers(self, phase: int) -> list[Entry]:
+        """None, if the net also has inputs for the user to fill."""
+        sources = [entry for entry in self._entries(self._file, phase) if not entry.spec.bottom]
+        if any(entry.spec.type in ("Input", "MemoryData") for entry in sources):
+            return []
+        known = registry.layer_type_list()
+        return [x for x in sources if x.spec.type not in known or registry.lookup(x.spec.type).on_host]
+
+    def _build(self, file: NetFile, phase: int = pb.TEST) -> Net:
+        setup = self._setup
+        settings.set_random_seed(setup.seed)
+        permissions = Permissions(setup.allow_python, write_files=False)
+        return Net(file, phase, setup.level, setup.stages, permissions=permissions, **setup.settings)
+
+    def _deployed(self, file: NetFile) -> NetFile:
+        """With Input layers in the place of the data layers."""
+        entries, fed = [], {top for entry in self._feeds for top in entry.spec.top}
+        everything = self._entries(file, pb.TEST)
+        read = {name for entry in everything for name in entry.spec.bottom}
+        for entry in everything:
+            spec, options = entry.spec, entry.spec.memory_data_param
+            if spec.type == "MemoryData":
+                shapes = [(options.batch_size, options.channels, options.height, options.width), (options.batch_size,)]
+            elif not spec.bottom and fed.intersection(spec.top):
+                shapes = [self._first[top].shape if top in read else () for top in spec.top]
+            else:
+                entries.append(entry)
+                continue
+            if used := {top: shape for top, shape in zip(spec.top, shapes, strict=False) if top in read}:
+                entries.append(entry._replace(spec=input_layer(spec.name, used)))
+        return _with_layers(file, entries)
+
+    def open(self, model: Model) -> Net:
+        net = self._build(self._deployed(model.nets[0]))
+        for name, values in self._first.items():
+            net.blobs[name].reshape(*values.shape)
+        net.reshape()
+        loading.load(net.structure.nodes, model.file.layers, model.path)
+        weights.require_all(net, Path(model.path))
+        return net
+
+    def _fed(self, feeds: Sequence[Entry], phase: int) -> Iterator[Batch]:
+        read = {name for entry in self._entries(self._file, pb.TEST) for name in entry.spec.bottom}
+        net = self._build(_with_layers(self._file, feeds), phase)
+        return (net.infer({}, [name for name in net.blobs if name in read]) for _ in count())
+
+    def _given(self) -> Iterator[Batch]:
+        """A short batch is filled up with its own samples, since some nets work at one size only."""
+        assert self._inputs
+        for batch, _ in self._inputs.batches(self._batch_size, self._threads, self._skip):
+            size = self._batch_size if self._inputs.row_by_row else None
+            yield {
+                name: np.asarray(np.resize(x, (size, *x.shape[1:])) if size else x, np.float32)
+                for name, x in batch.items()
+            }
+
+    def _skip(self, error: Error) -> None:
+        if error.message not in self._noted:
+            self._noted.add(error.message)
+            self._note(f"left out: {error.message}")
+
+    def test_batches(self, net: Net) -> Iterator[Batch]:
+        if self._feeds:
+            batches = self._fed(self._feeds, pb.TEST)
+        elif self._inputs:
+            batches = islice(self._given(), 1, None, _HELD_OUT) if self._holds_out else self._given()
+        else:
+            batches = iter([random_inputs(net, self._setup.seed)])
+        return islice(batches, self._setup.iterations)
+
+    def calibration_batches(self, net: Net) -> list[Batch]:
+        """Whole batches. They are not those that are measured on, where the data allows."""
+        if self._feeds:
+            batches, apart = self._training_batches()
+        else:
+            apart = self._holds_out
+            batches = (batch for at, batch in enumerate(self._given()) if not apart or at % _HELD_OUT != 1)
+        if not apart:
+            self._note("calibrating on the data that is also measured on, which flatters the result")
+        per_sample = max(blob.count for blob in net.blobs.values()) / size_of(self._first)
+        wanted = self._setup.samples or min(_SAMPLES, math.ceil(_MOST_HELD / max(1, per_sample)))
+        found = []
+        for batch in batches:
+            found.append(batch)
+            if (wanted := wanted - size_of(batch)) <= 0:
+                break
+        return found
+
+    def _training_batches(self) -> tuple[Iterator[Batch], bool]:
+        """The TRAIN phase's, if they can stand in for the TEST phase's."""
+        feeds = self._feeding_layers(pb.TRAIN)
+        if feeds and [entry.spec for entry in feeds] != [entry.spec for entry in self._feeds]:
+            try:
+                first = next(self._fed(feeds, pb.TRAIN))
+            except Error as error:
+                self._note(f"the TRAIN phase's data cannot be read: {error.message}")
+            else:
+                if all(name in first and first[name].shape[1:] == x.shape[1:] for name, x in self._first.items()):
+                    return self._fed(feeds, pb.TRAIN), True
+        return self._fed(self._feeds, pb.TEST), False
+
+    def compare(self, before: Net, after: Net) -> Comparison:
+        names, softmax_axes = _comparable(before)
+        sums: dict[str, Counter[str]] = {name: Counter() for name in names}
+        samples = batches = 0
+        for batch in self.test_batches(before):
+            samples, batches = samples + size_of(batch), batches + 1
+            olds, news = before.infer(batch, names), after.infer(batch, names)
+            for name in names:
+                sums[name].update(_differences(olds[name], news[name], softmax_axes.get(name)))
+        return Comparison(
+            samples,
+            {name: {key: x[key] / batches for key in ("before", "after")} for name, x in sums.items() if "after" in x},
+            {name: math.sqrt(x["change"] / (x["norm"] or 1)) for name, x in sums.items() if "norm" in x},
+            {name: x["same"] / x["picks"] for name, x in sums.items() if x["picks"]},
+        )
+
+
+def time_in_turns(nets: Sequence[Net], batch: Batch) -> list[float]:
+    """The milliseconds of a pass of each. They take turns, so that other load on the machine hits them alike."""
+    laps = [math.ceil(_TURN_MS / time_forward(net, batch, 1).min_ms) for net in nets]
+    turns = [[time_forward(net, batch, n).median_ms for net, n in zip(nets, laps, strict=True)] for _ in range(_TURNS)]
+    return [min(times) for times in zip(*turns, strict=True)]
+
+
+def size_of(batch: Batch) -> int:
+    return next((len(x) for x in batch.values() if x.ndim), 1) or 1
+
+
+def _comparable(net: Net) -> tuple[list[str], dict[str, int]]:
+    """The outputs, but for boxes and indices what they are chosen from; and the axes of those that a Softmax makes."""
+    makers = {name: node.layer for node in net.structure.nodes for name in node.top_names}
+    names = []
+    for name in net.outputs:
+        layer = makers[name]
+        names += layer.spec.bottom[:2] if layer.type in ("ArgMax", "DetectionOutput") else [name]
+    softmax = {name: makers[name].spec.softmax_param.axis for name in names if makers[name].type == "Softmax"}
+    return list(dict.fromkeys(names)), softmax
+
+
+def _differences(old: Floats, new: Floats, softmax_axis: int | None) -> dict[str, float]:
+    if old.shape != new.shape:
+        return {"change": math.nan, "norm": math.nan}
+    if not old.ndim:
+        return {"before": float(old), "after": float(new)}
+    with np.errstate(all="ignore"):
+        sums = {"change": np.square(new - old, dtype=np.float64).sum(), "norm": np.square(old, dtype=np.float64).sum()}
+    if softmax_axis is not None and old.size:
+        same = old.argmax(softmax_axis) == new.argmax(softmax_axis)
+        sums |= {"same": same.sum(), "picks": same.size}
+    return {key: float(value) for key, value in sums.items()}
