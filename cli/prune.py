@@ -148,7 +148,7 @@ def _commands(report: Mapping[str, Any], output: Path) -> dict[str, str | None]:
     help="The prototxt to measure with. Repeat it to narrow others too, such as the deploy net.",
 )
 @click.option("--calibrate", is_flag=True, help="Refit the remaining weights, on the net's data or the INPUT.")
-@click.option("--samples", type=options.COUNT, metavar="N", help="To calibrate on. Default: up to 2048.")
+@click.option("--samples", type=options.COUNT, metavar="N", help="To calibrate on. Default: up to 8192.")
 @click.option("--iterations", type=options.COUNT, default=50, metavar="N", help="Batches to measure on. Default: 50.")
 @click.option("--no-measure", "measure", flag_value=False, default=True, help="Do not run the net.")
 @click.option("--compact/--dense", default=None, help="Leave the zeros out of an .npz or .safetensors OUT.")

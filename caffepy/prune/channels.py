@@ -1,18 +1,22 @@
 """Removing whole channels, from the weights and from the nets' text."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from caffepy.blob import Floats
 from caffepy.formats import definitions
 from caffepy.formats.netfile import NetFile, parse_net
 from caffepy.formats.reals import Reals
-from caffepy.prune.flow import Binding, Flow, Size
+from caffepy.net import Net
+from caffepy.prune.flow import Binding, Flow, Loudness, Size
 from caffepy.prune.masks import Mask
-from caffepy.prune.model import Model, Selection
+from caffepy.prune.model import LINEAR, Model, Selection
+from caffepy.prune.patches import channel_axis
 
 
 class Narrowing(NamedTuple):
@@ -29,10 +33,25 @@ class Narrowed(NamedTuple):
     """For each layer with channels that had to stay, why."""
 
 
-def narrowed(model: Model, fraction: float, selection: Selection) -> Narrowed:
+def loudness(net: Net, batches: Iterable[Mapping[str, Floats]]) -> Loudness:
+    """Up to a factor."""
+    specs = [node.layer.spec for node in net.structure.nodes if node.layer.type in LINEAR]
+    sums = {spec.name: np.zeros(1) for spec in specs}
+    for batch in batches:
+        blobs = net.infer(batch, [spec.bottom[0] for spec in specs])
+        for spec in specs:
+            x = blobs[spec.bottom[0]]
+            axis = channel_axis(spec, x.ndim)
+            rows = x.reshape(-1, math.prod(x.shape[axis:]), 1)
+            rows = rows if spec.type == "InnerProduct" else rows.reshape(len(rows), x.shape[axis], -1)
+            sums[spec.name] = sums[spec.name] + np.einsum("ncp,ncp->c", rows, rows)
+    return {name: squares for name, squares in sums.items() if np.isfinite(squares).all()}
+
+
+def narrowed(model: Model, fraction: float, selection: Selection, measured: Loudness) -> Narrowed:
     """The result computes what the model would if the weights that read the removed channels were zero."""
     with np.errstate(all="ignore"):
-        flow = Flow(model)
+        flow = Flow(model, measured)
     for name, ids in flow.outputs.items():
         if name in selection.exclude or (selection.include and name in flow.makers - {*selection.include}):
             flow.ties.pin(ids, f'"{name}" is {"excluded" if name in selection.exclude else "not included"}')

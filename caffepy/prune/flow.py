@@ -4,7 +4,7 @@ It needs the definitions and the weights but no shapes, so it serves nets whose 
 if all its paths end in the weights of a linear layer: removing it is then the same as zeroing those weights.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -18,7 +18,12 @@ from caffepy.prune.model import LINEAR, Model, filters, inputs_come_first
 from caffepy.prune.ties import Ids, Ties
 from caffepy.schema import messages as pb
 
+Loudness = Mapping[str, NDArray[np.float64]]
+"""For some linear layers, the mean square of each input, measured on real data."""
+
 _MOST_STAGES = 10
+_FAINT = 0.05
+"""Of the mean energy. Above it, what a channel's readers make of it says more than how it was made."""
 _SAME_CHANNELS = {
     "AbsVal", "BatchNorm", "BNLL", "Clip", "Dropout", "ELU", "Exp", "Log", "LRN", "MVN", "Normalize", "Pooling",
     "Power", "PReLU", "ReLU", "ReLU6", "Sigmoid", "Softmax", "Split", "Swish", "TanH", "Threshold",
@@ -30,7 +35,7 @@ class Channels(NamedTuple):
 
     ids: Ids
     energy: NDArray[np.float64]
-    """An estimate of each channel's mean square."""
+    """A rough mean square for each, from the weights that make it. It serves only to tell dead channels."""
     flat: bool = False
     """Whether each channel has become a run of entries, of unknown length."""
 
@@ -85,7 +90,7 @@ def _states(net: NetFile) -> Iterator[list[Entry]]:
 class Flow:
     """Of all the model's nets together, so that one weights file serves them all afterwards."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, measured: Loudness) -> None:
         self.ties = Ties()
         self.bindings: dict[Hashable, Binding | None] = {}
         """By the model's key. None for a blob that has to keep its shape."""
@@ -94,7 +99,7 @@ class Flow:
         """Of each linear layer."""
         self.makers: set[str] = set()
         """The linear layers that make channels of their own, which a depthwise one does not."""
-        self._model = model
+        self._model, self._measured = model, measured
         for net in model.nets:
             for entries in _states(net):
                 self._walk(entries)
@@ -200,7 +205,8 @@ class Flow:
         x = self._joined(bottoms) or self._fixed(groups * inputs, f'those that "{spec.name}" reads')
         x = self._spread(x, groups * inputs, flatten=dense)
         squares = np.einsum("goit,goit->goi", weights, weights, dtype=np.result_type(weights, np.float32))
-        energy = np.einsum("goi,gi->go", squares, x.energy.reshape(groups, -1)).ravel()
+        alive = np.minimum(1, x.energy / (_FAINT * x.energy.mean() or 1))
+        energy = np.einsum("goi,gi->go", squares, alive.reshape(groups, -1)).ravel()
         if groups > 1 and inputs == 1:
             ids = np.repeat(x.ids, outputs)
             self._bind(0, Binding(x.ids if inputs_come_first(spec) else ids))
@@ -212,7 +218,7 @@ class Flow:
             for side in (ids, x.ids) if groups > 1 else (ids,):
                 self.ties.partition(np.split(side, groups), f'the groups of "{spec.name}" would differ in size')
             reach = np.einsum("goi,go->gi", squares, model.gains(spec, self._later) ** 2)
-            self.ties.credit(spec.name, x.ids, reach.ravel() * x.energy)
+            self.ties.credit(spec.name, x.ids, reach.ravel() * self._measured.get(spec.name, alive))
         self.outputs[spec.name] = ids
         self.sizes.append(Size(spec, self._origin, "num_output", [ids]))
         for position, bias in blobs.items():
@@ -227,7 +233,9 @@ class Flow:
             return None
         for position, values in blobs.items():
             self._bind(position, Binding(self._spread(x, values.size).ids) if values.size > 1 else None)
-        if len(factor := self._model.factor(self._spec)) in (1, len(x.ids)):
+        if self._spec.type == "BatchNorm":
+            x = x._replace(energy=np.sign(x.energy))
+        elif len(factor := self._model.factor(self._spec)) in (1, len(x.ids)):
             x = x._replace(energy=x.energy * factor**2)
         return [x] * len(self._spec.top)
 

@@ -41,6 +41,14 @@ class Target(NamedTuple):
     position: int
 
 
+class Zeroed(NamedTuple):
+    model: Model
+    layers: list[str]
+    """Those that the rule was applied to."""
+    obstacles: dict[str, str]
+    """For each that was selected and yet left alone, why."""
+
+
 def candidates(model: Model, selection: Selection) -> list[Target]:
     """The blobs to prune, a shared one once. The selection must be resolved."""
     spared = {model.key(name, at) for name in selection.exclude for at in model.blobs(name)}
@@ -55,16 +63,11 @@ def candidates(model: Model, selection: Selection) -> list[Target]:
     return found
 
 
-def targets(model: Model, selection: Selection) -> list[Target]:
-    """Likewise, but there must be some."""
-    if not (found := candidates(model, selection)):
-        help = "only the weights of Convolution, Deconvolution and InnerProduct, or of an included Embed, LSTM or RNN"
-        raise InputError(f"{model.path} has no weights to prune{' in those layers' * any(selection)}", help=help)
-    return found
-
-
-def obstacle(rule: Rule, weights: Reals, spec: pb.LayerParameter) -> str:
+def _obstacle(rule: Rule, weights: Reals, spec: pb.LayerParameter, selection: Selection) -> str:
     """Why the rule leaves these weights alone, if it does."""
+    frozen = bool(spec.param) and not spec.param[0].lr_mult
+    if frozen and spec.convolution_param.weight_filler.type == "bilinear" and spec.name not in selection.include:
+        return "it is a fixed interpolation, which no training could repair"
     if isinstance(rule, Pattern) and filters(weights, spec).shape[2] < rule.group:
         return f"each output reads fewer than {rule.group} channels"
     jacinto = isinstance(rule, Sparsity) and rule.scope == "jacinto"
@@ -95,10 +98,14 @@ def _masks(rule: Rule, chosen: Sequence[Target], arrays: Sequence[Reals]) -> Ite
     return (_mask(rule, weights, spec) for (spec, _), weights in zip(chosen, arrays, strict=True))
 
 
-def zeroed(model: Model, rule: Rule, chosen: Sequence[Target]) -> Model:
-    pruned = model.copy()
-    arrays = [model.weights(spec.name, at) for spec, at in chosen]
+def zeroed(model: Model, rule: Rule, selection: Selection) -> Zeroed:
+    if not (found := candidates(model, selection)):
+        help = "only the weights of Convolution, Deconvolution and InnerProduct, or of an included Embed, LSTM or RNN"
+        raise InputError(f"{model.path} has no weights to prune{' in those layers' * any(selection)}", help=help)
+    reasons = {spec.name: _obstacle(rule, model.weights(spec.name, at), spec, selection) for spec, at in found}
+    chosen = [target for target in found if not reasons[target.spec.name]]
+    pruned, arrays = model.copy(), [model.weights(spec.name, at) for spec, at in chosen]
     for (spec, at), weights, mask in zip(chosen, arrays, _masks(rule, chosen, arrays), strict=True):
         # On the bits, which is quick for float16 too, and leaves no -0.0.
         pruned.replace(spec.name, at, (bits(weights) * mask).view(weights.dtype))
-    return pruned
+    return Zeroed(pruned, [spec.name for spec, _ in chosen], {name: why for name, why in reasons.items() if why})

@@ -15,6 +15,7 @@ from caffepy.formats.netfile import read_net
 from caffepy.prune import channels, sparse
 from caffepy.prune.calibrate import Calibration
 from caffepy.prune.channels import Narrowing
+from caffepy.prune.flow import Loudness
 from caffepy.prune.model import LINEAR, Model, Selection
 from caffepy.tools import card, pruning_report
 from caffepy.tools.trials import Batch, Comparison, Setup, Trials, size_of, time_in_turns
@@ -23,6 +24,7 @@ Method = sparse.Rule | Narrowing
 Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]
 
 _MARK = "# Written by `caffepy prune`"
+_SAMPLES, _RANKING_SAMPLES = 8192, 256
 _PLOTTED_SPARSITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)
 _PLOTTED_CHANNELS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75)
 
@@ -122,26 +124,31 @@ class Job:
     @cached_property
     def _batches(self) -> list[Batch]:
         assert self._trials
-        batches = self._trials.calibration_batches(self._original)
-        self._note(f"calibrating on {sum(map(size_of, batches))} samples")
+        calibrates = self._request.calibrate
+        batches, apart = self._trials.tuning_batches(self._original, _SAMPLES if calibrates else _RANKING_SAMPLES)
+        if calibrates:
+            caveat = "" if apart else ", which are also measured on: that flatters the result"
+            self._note(f"calibrating on {sum(map(size_of, batches)):,} samples{caveat}")
         return batches
+
+    @cached_property
+    def _loudness(self) -> Loudness:
+        """Random data would rank channels worse than none."""
+        if not self._trials or self._trials.source == "random":
+            return {}
+        return channels.loudness(self._original, self._batches[: -(-_RANKING_SAMPLES // size_of(self._batches[0]))])
 
     def _pruned(self, method: Method, calibrate: bool) -> Result:
         model, selection = self._model, self._selection
         if isinstance(method, Narrowing):
-            start, texts, outputs, obstacles = channels.narrowed(model, method.fraction, selection)
+            start, texts, outputs, obstacles = channels.narrowed(model, method.fraction, selection, self._loudness)
             result, rule = Result(start.copy(), obstacles, texts), None
             names = [
                 name for name in outputs if name in model.names and model.weights(name).size > start.weights(name).size
             ]
         else:
-            found = sparse.targets(model, selection)
-            reasons = {
-                x.spec.name: sparse.obstacle(method, model.weights(x.spec.name, x.position), x.spec) for x in found
-            }
-            chosen = [target for target in found if not reasons[target.spec.name]]
-            result = Result(sparse.zeroed(model, method, chosen), {name: why for name, why in reasons.items() if why})
-            start, outputs, rule, names = model, {}, method, [spec.name for spec, _ in chosen if spec.type in LINEAR]
+            pruned, names, obstacles = sparse.zeroed(model, method, selection)
+            result, start, outputs, rule = Result(pruned, obstacles), model, {}, method
         if calibrate:
             assert self._trials
             working = self._trials.open(start)

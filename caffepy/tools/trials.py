@@ -27,7 +27,6 @@ from caffepy.tools.timing import random_inputs, time_forward
 Batch = dict[str, Floats]
 
 _TURNS, _TURN_MS = 4, 25
-_SAMPLES = 2048
 _MOST_HELD = 2**27
 """Values of one blob over all the samples of a calibration, unless the user says how many those are."""
 _HELD_OUT = 8
@@ -176,23 +175,21 @@ class Trials:
             batches = iter([random_inputs(net, self._setup.seed)])
         return islice(batches, self._setup.iterations)
 
-    def calibration_batches(self, net: Net) -> list[Batch]:
-        """Whole batches. They are not those that are measured on, where the data allows."""
+    def tuning_batches(self, net: Net, most: int) -> tuple[list[Batch], bool]:
+        """Whole batches of real data, and whether they are others than those that are measured on."""
         if self._feeds:
             batches, apart = self._training_batches()
         else:
             apart = self._holds_out
             batches = (batch for at, batch in enumerate(self._given()) if not apart or at % _HELD_OUT != 1)
-        if not apart:
-            self._note("calibrating on the data that is also measured on, which flatters the result")
         per_sample = max(blob.count for blob in net.blobs.values()) / size_of(self._first)
-        wanted = self._setup.samples or min(_SAMPLES, math.ceil(_MOST_HELD / max(1, per_sample)))
+        wanted = self._setup.samples or min(most, math.ceil(_MOST_HELD / max(1, per_sample)))
         found = []
         for batch in batches:
             found.append(batch)
             if (wanted := wanted - size_of(batch)) <= 0:
                 break
-        return found
+        return found, apart
 
     def _training_batches(self) -> tuple[Iterator[Batch], bool]:
         """The TRAIN phase's, if they can stand in for the TEST phase's."""
