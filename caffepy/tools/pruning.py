@@ -16,7 +16,7 @@ from caffepy.prune import channels, sparse
 from caffepy.prune.calibrate import Calibration
 from caffepy.prune.channels import Narrowing
 from caffepy.prune.flow import Loudness
-from caffepy.prune.model import LINEAR, Model, Selection
+from caffepy.prune.model import Model, Selection
 from caffepy.tools import card, pruning_report
 from caffepy.tools.trials import Batch, Comparison, Setup, Trials, size_of, time_in_turns
 
