@@ -22,6 +22,11 @@ def bits(values: Reals) -> NDArray[np.unsignedinteger]:
     return values.view(f"u{values.itemsize}")
 
 
+def count_zeros(values: Reals) -> int:
+    flat = bits(values.reshape(-1))
+    return flat.size - sum(int(np.count_nonzero(flat[chunk] << 1 != 0)) for chunk in chunks(flat.size))
+
+
 def to_bytes(values: NDArray[Any]) -> memoryview:
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
 
@@ -43,13 +48,18 @@ def cast(values: Reals, dtype: DTypeLike, what: str) -> Reals:
     with np.errstate(all="ignore"):
         for chunk in chunks(source.size):
             old, new = source[chunk], target[chunk]
-            new[...] = old
+            new[...] = _round_tiny(old) if new.itemsize == 2 else old
             if not _all_finite(new):
                 if (lost := old[np.isinf(new) & np.isfinite(old)]).size:
                     most = float(np.finfo(new.dtype).max)
                     raise WeightsError(f"{what} holds {float(lost[0]):g}, but {new.dtype} ends at {most:g}")
                 _copy_nans(old, new)
     return result
+
+
+def _round_tiny(values: Reals) -> Reals:
+    """To float16's denormals. NumPy's conversion is 30 times slower for each value that it must round to one."""
+    return np.where(np.abs(values) < 2.0**-14, np.rint(values * 2.0**24) * 2.0**-24, values)
 
 
 def _all_finite(values: Reals) -> bool:
