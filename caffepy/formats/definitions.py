@@ -25,9 +25,10 @@ def read(hollow: memoryview) -> list[pb.LayerParameter]:
 
 def _definition(entry: netproto.Entry) -> pb.LayerParameter:
     spec, message = pb.LayerParameter(), bytes(entry.span.payload)
+    kept = [bytes(span.payload) for span in wire.spans(entry.body) if span.number == netproto.DEFINITION]
     with suppress(DecodeError, Error, ValueError):
-        if entry.schema is netproto.CURRENT:
-            spec = pb.LayerParameter.FromString(message)
+        if entry.schema is netproto.CURRENT or kept:
+            spec = pb.LayerParameter.FromString(message if entry.schema is netproto.CURRENT else kept[-1])
         else:
             old = pb.V1LayerParameter.FromString(message)
             spec = upgrade.from_v1(upgrade.from_v0(old) if old.HasField("layer") else old)

@@ -21,6 +21,8 @@ from caffepy.prune.sparse import Pattern, Rule, Sparsity
 
 Batch = Mapping[str, Floats]
 
+_WORTH_THREADS = 2**17
+"""Weights of a layer. BLAS's threads spin beside the nets' own, and small products only lose by them."""
 _LEAST_ROWS = 2**15
 _ROWS_PER_UNKNOWN = 6
 _MOST_UNKNOWNS = 10_000
@@ -95,8 +97,8 @@ class Calibration(NamedTuple):
         for places in uses:
             ours = ours.advanced(places[0])
             theirs = theirs.advanced(places[0] + 1)
-            # The command keeps BLAS on one thread, lest it spin beside the nets' own.
-            with np.errstate(all="ignore"), blas.limit(limits=self.working.settings.threads):
+            large = self.working.layers[places[0]].blobs[0].count >= _WORTH_THREADS
+            with np.errstate(all="ignore"), blas.limit(limits=self.working.settings.threads if large else 1):
                 self._refit(places, ours, theirs)
             advance()
 
