@@ -4,6 +4,7 @@ One expression is evaluated on arrays, differentiated, fused with its neighbours
 vector code. Equal expressions are one object, so comparing and hashing them is free.
 """
 
+import math
 import operator
 import weakref
 from collections.abc import Callable, Sequence
@@ -179,6 +180,11 @@ def sign(x: Expr) -> Expr:
     return where(x > 0, 1, where(x < 0, -1, 0))
 
 
+def is_finite(x: Expr) -> Expr:
+    """A condition for `where`."""
+    return abs(x) < math.inf
+
+
 def rebuild(part: Expr, args: Sequence[Expr]) -> Expr:
     return node(part.kind, *args, number=part.number)
 
@@ -259,6 +265,14 @@ def slope_by_result(expr: Expr, position: int, result: int) -> Expr:
 def shifted(expr: Expr) -> Expr:
     """With each operand one position later."""
     return substitute(expr, tuple(map(operand, range(1, max(expr.operands, default=0) + 2))))
+
+
+@lru_cache(maxsize=1024)
+def lift_literals(expr: Expr, operands: int) -> tuple[Expr, tuple[float, ...]]:
+    """Make further operands of its numbers, so that one kernel serves whatever they are."""
+    numbers = [part for part in (*expr.parts, expr) if part.kind == "literal" and part.number != 0]
+    slots = {part: operand(operands + at) for at, part in enumerate(numbers)}
+    return expr.fold(lambda part, args: slots.get(part) or rebuild(part, args)), tuple(x.number for x in numbers)
 
 
 def unbundled(expr: Expr) -> tuple[Expr, ...]:
