@@ -169,7 +169,6 @@ def prune(weights: Path, output: Path, json_output: bool, **given: Any) -> None:
     measured on the INPUT: pictures, folders or arrays, as in `caffepy run`.
     """
     _check_call(given)
-    options.check_device(given["device"])
 
     from caffepy.prune.model import Selection
     from caffepy.tools.pictures import Recipe, parse_scale
@@ -184,7 +183,7 @@ def prune(weights: Path, output: Path, json_output: bool, **given: Any) -> None:
 
     setup = Setup(
         recipe=Recipe(scale=given["scale"] and parse_scale(given["scale"]), **picked("mean", "rgb", "size")),
-        settings=picked("threads", "precision"),
+        settings=picked("threads", "precision", "device"),
         **picked("inputs", "iterations", "samples", "seed", "level", "stages", "allow_python"),
     )
     wishes = picked("nets", "calibrate", "measure", "compact", "plot")

@@ -52,13 +52,13 @@ class _Front(NamedTuple):
         for held in self.batches:
             for blob in read.intersection(held):
                 blob.reshape(*held[blob].shape)
-                blob.data[...] = held[blob]
+                blob.storage.fill(blob.shape, held[blob])
             self.net.engine.forward(range(self.at, stop), [blob.storage for blob in made], only_wanted=True)
             copies: dict[Storage, Floats] = {}
             batch = {blob: x for blob, x in held.items() if blob in needed}
             for blob in made:
                 if blob.storage not in copies:
-                    copies[blob.storage] = blob.data.copy()
+                    copies[blob.storage] = blob.read().copy()
                 batch[blob] = copies[blob.storage].reshape(blob.shape)
             batches.append(batch)
         return _Front(self.net, stop, batches)
@@ -88,7 +88,7 @@ class Calibration(NamedTuple):
 
     def _form(self, at: int) -> Hashable:
         layer = self.working.structure.nodes[at].layer
-        view = filters(layer.blobs[0].storage.view(layer.blobs[0].shape), layer.spec)
+        view = filters(layer.blobs[0].read(), layer.spec)
         return view.shape, view.strides
 
     def run(self, batches: Sequence[Batch], uses: Sequence[Sequence[int]], advance: Callable[[], None]) -> None:
@@ -106,7 +106,7 @@ class Calibration(NamedTuple):
         nodes = self.working.structure.nodes
         layer = nodes[places[0]].layer
         spec, parameter = layer.spec, layer.blobs[0]
-        weights = parameter.data.copy()
+        weights = parameter.read().copy()
         view = filters(weights, spec)
         unknowns = view[0, 0].size
         rows = max(_LEAST_ROWS, _ROWS_PER_UNKNOWN * unknowns) if unknowns <= _MOST_UNKNOWNS else unknowns // 2
@@ -130,14 +130,14 @@ class Calibration(NamedTuple):
 
     def _width(self, at: int) -> int:
         layer = self.original.structure.nodes[at].layer
-        return math.prod(filters(layer.blobs[0].storage.view(layer.blobs[0].shape), layer.spec).shape[:2])
+        return math.prod(filters(layer.blobs[0].read(), layer.spec).shape[:2])
 
     def _collect(self, equations: Equations, at: int, ours: _Front, theirs: _Front, rows: int) -> None:
         """A random choice of that many positions, from all batches."""
         node, random = self.working.structure.nodes[at], np.random.default_rng([self.seed, at])
         spec, blobs = node.layer.spec, node.layer.blobs
         bottoms, tops = [batch[blob] for blob in node.bottoms for batch in ours.batches], self._tops(at, theirs)
-        bias = blobs[1].data.reshape(len(equations.weights), 1, -1) if len(blobs) > 1 else np.float32(0)
+        bias = blobs[1].read().reshape(len(equations.weights), 1, -1) if len(blobs) > 1 else np.float32(0)
         ends = np.cumsum([0, *(y.size // self._width(at) for y in tops)])
         chosen = np.sort(random.choice(ends[-1], min(rows, ends[-1]), replace=False))
         piece = max(1, 2**22 // equations.weights[:, 0].size)
