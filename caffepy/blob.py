@@ -4,7 +4,7 @@ import math
 import operator
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from caffepy.errors import InputError
 from caffepy.storage import Floats, Shape, Storage, Weights
@@ -64,7 +64,7 @@ class Blob:
             raise InputError(f"the shape {shape} {fault}")
         if shape != self.shape:
             self.storage.announce()
-            self.shape = shape
+            self.shape, self.storage.mask = shape, None
 
     @property
     def count(self) -> int:
@@ -91,8 +91,52 @@ class Blob:
     def width(self) -> int:
         return self._legacy_size(3)
 
+    def _small(self, threshold: float, start_index: int, count: int) -> tuple[Floats, NDArray[np.bool_]]:
+        if not 0 <= start_index <= start_index + count <= self.count:
+            raise InputError(f"{count} values from index {start_index} lie outside a blob of {self.count}")
+        part = self.data.reshape(-1)[start_index:][: count or None]
+        return part, np.abs(part) <= threshold
+
+    def zerout(self, threshold: float, start_index: int = 0, count: int = 0) -> None:
+        """Zero the values with |x| <= threshold, among `count` of the flat array. A count of 0 means the rest."""
+        part, small = self._small(threshold, start_index, count)
+        part[small] = 0
+
+    def count_zero(self, threshold: float = 0, start_index: int = 0, count: int = 0) -> int:
+        """How many values `zerout` would leave zero."""
+        return int(np.count_nonzero(self._small(threshold, start_index, count)[1]))
+
+    @property
+    def connectivity(self) -> NDArray[np.bool_] | None:
+        """A copy of the mask, if there is one. Solvers hold a parameter at zero where that is false."""
+        return self.storage.mask.read(self.shape) != 0 if self.storage.mask else None
+
+    @connectivity.setter
+    def connectivity(self, alive: ArrayLike | None) -> None:
+        if alive is None:
+            self.storage.mask = None
+            return
+        if np.shape(alive) != self.shape:
+            raise InputError(f"a blob of shape {self.shape} cannot take a mask of shape {np.shape(alive)}")
+        self.storage.mask = self.storage.mask or Storage()
+        self.storage.mask.view(self.shape)[...] = np.asarray(alive, np.bool_)
+        self.mask_data()
+        self.mask_diff()
+
+    def count_zero_connectivity(self) -> int:
+        return 0 if (alive := self.connectivity) is None else self.count - int(np.count_nonzero(alive))
+
+    def mask_data(self) -> None:
+        if (alive := self.connectivity) is not None:
+            np.copyto(self.data, 0, where=~alive)
+
+    def mask_diff(self) -> None:
+        if (alive := self.connectivity) is not None:
+            np.copyto(self.diff, 0, where=~alive)
+
     def __deepcopy__(self, memo: object) -> "Blob":
         copy = Blob(self.shape)
+        copy.connectivity = self.connectivity
         copy.data, copy.diff = self.data, self.diff
         return copy
 

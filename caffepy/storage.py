@@ -50,6 +50,8 @@ class Storage:
     def __init__(self) -> None:
         self.observers: list[weakref.ref[Observer]] = []
         self.mirror: Mirror | None = None
+        self.mask: Storage | None = None
+        """A blob's connectivity, as ones and zeros."""
         self.memory: Floats = np.zeros(0, np.float32)
         """All of it, as the host has it. Only a mirror has a use for that."""
         self._view = self.memory
@@ -127,6 +129,8 @@ class Weights(Storage):
     def __init__(self, filler: Callable[[Floats], None]) -> None:
         super().__init__()
         self.version = 0
+        self.loads = 0
+        """How often it has been replaced as a whole."""
         self.suspect = False
         self._filler: Callable[[Floats], None] | None = filler
         self._checked_copy: bytearray | None = None
@@ -159,6 +163,7 @@ class Weights(Storage):
     def assign(self, values: NDArray[np.floating]) -> None:
         Weights.about_to_change([self])
         self._filler = None
+        self.loads += 1
         with np.errstate(over="ignore"):
             self.view(values.shape)[...] = values
 

@@ -19,7 +19,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
 
-weights = click.option("-w", "--weights", type=FILE, metavar="FILE", help="The caffemodel, or an HDF5 weights file.")
+weights = click.option(
+    "-w", "--weights", type=FILE, metavar="FILE", help="A caffemodel, or HDF5, .npz or .safetensors."
+)
 allow_python = click.option("--allow-python", is_flag=True, help="Let the net import and run its Python layers.")
 json = click.option("--json", "json_output", is_flag=True, help="Print JSON.")
 

@@ -13,9 +13,7 @@ from support import CASES, PUBLIC, needs_public
 import caffepy
 
 # The cases that use what caffepy does not have yet. They must be refused, never answered wrongly.
-REFUSED = re.compile(
-    r"forks/(batch_norm_scale_bias|bn_|convolution_depthwise|interp|proposal|psroi|relu6|reorg|roi_|shuffle|upsample)"
-)
+REFUSED = re.compile(r"forks/(bn_|convolution_depthwise|interp|proposal|psroi|relu6|reorg|roi_|shuffle|upsample)")
 NAMES = [f"{suite}/{case}" for suite, case in check.discover(CASES)]
 
 

@@ -125,7 +125,8 @@ def test_a_bad_label_names_its_record():
         ('lr_policy: "step"', "stepsize must be at least 1"),
         ("test_iter: 3", "test_interval must be at least 1"),
         ('train_net: "net.prototxt"', "got 2"),
-        ("sparse_mode: SPARSE_UPDATE", "does not run yet"),
+        ("larc: true", "does not run yet"),
+        ("sparse_mode: SPARSE_UPDATE sparsity_target: 80", "fraction from 0 to 1"),
     ],
 )
 def test_a_bad_solver_fails_before_the_first_step(fields, cause):

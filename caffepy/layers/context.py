@@ -71,7 +71,7 @@ class LayerContext:
         self._on_new_parameter = on_new_parameter
         self.carried: dict[str, Carried] = {}
         self._table: Value | None = None
-        self._seed = Storage()
+        self._seed, self._first = Storage(), Storage()
         self._weights_vary = False
         self._updated: Mapping[Storage, Value] = {}
         self._graph = LayerGraph((), [], {}, [])
@@ -162,6 +162,18 @@ class LayerContext:
 
         self._graph.preparations.append(draw)
         return ops.uniform(ops.Input(self._seed, (4,))(), like)
+
+    def is_first_pass(self) -> Value:
+        """1 in the layer's first forward pass, and 0 from then on, also after a resume."""
+        stream = self.stream
+
+        def count() -> None:
+            if (first := stream.position == 0) != self._first.read(()):  # Writing costs a GPU an upload.
+                self._first.view(())[...] = first
+            stream.position += 1
+
+        self._graph.preparations.append(count)
+        return ops.Input(self._first, ())()
 
 
 def canonical_axis(axis: int, x: Value, field: str = "axis") -> int:

@@ -2,7 +2,7 @@
 
 from caffepy.errors import FieldError
 from caffepy.graph import expr, ops
-from caffepy.graph.core import Value
+from caffepy.graph.core import Shape, Value
 from caffepy.graph.expr import Expr, where
 from caffepy.layers.context import LayerContext, canonical_axis, require_rank
 from caffepy.layers.registry import register
@@ -24,32 +24,74 @@ def _moments(x: Value, axes: tuple[int, ...]) -> tuple[Value, Value]:
     return ops.add(guess, error), ops.apply(lambda squares, error: expr.maximum(squares - error**2, 0), squares, error)
 
 
+def _uses_stored(layer: LayerContext) -> bool:
+    options = layer.spec.batch_norm_param
+    return options.use_global_stats if options.HasField("use_global_stats") else not layer.training
+
+
+def _per_channel(values: Value, x: Value) -> Value:
+    return ops.align(values, min(1, x.rank - 1), x.rank)
+
+
+def _inverse_deviation(variance: Value, eps: float) -> Value:
+    return ops.apply(lambda variance: 1 / expr.sqrt(variance + eps), variance)
+
+
+def _by_statistics(x: Value, mean: Value, variance: Value, eps: float) -> Value:
+    statistics = _per_channel(mean, x), _per_channel(_inverse_deviation(variance, eps), x)
+    return ops.apply(lambda x, mean, inverse: (x - mean) * inverse, x, *statistics)
+
+
+def _by_batch(x: Value, eps: float) -> tuple[Value, Value, Value]:
+    """Also gives the batch's mean and unbiased variance."""
+    axes, channels = (0, *range(2, x.rank)), x.shape[1:2] or (1,)
+    mean, variance = _moments(x, axes)
+    count = x.size // max(1, channels[0])
+    unbiased = ops.apply(lambda x: x * (count / (count - 1) if count > 1 else 1), ops.reshape(variance, channels))
+    return ops.Standardize(axes)(x, mean, _inverse_deviation(variance, eps)), ops.reshape(mean, channels), unbiased
+
+
 @register("BatchNorm")
 def batch_norm(layer: LayerContext, x: Value) -> Value:
-    """It has no gain or offset. Its blobs are running sums of the mean and the variance, and their weight."""
+    """BVLC's has no gain or offset. Its blobs are running sums of the mean and the variance, and their weight."""
     options = layer.spec.batch_norm_param
     require_rank(x, 1)
     channels = x.shape[1:2] or (1,)
+    if options.scale_bias or options.HasField("scale_filler") or options.HasField("bias_filler"):
+        return _nvcaffe_batch_norm(layer, x, channels)
     stored = [layer.param(shape, learned=False) for shape in (channels, channels, (1,))]
 
     def unweighted(sums: Expr, weight: Expr) -> Expr:
         return sums * where(weight.equals(0), 0, 1 / weight)
 
-    if options.use_global_stats if options.HasField("use_global_stats") else not layer.training:
-        sums, squares = (ops.align(blob, min(1, x.rank - 1), x.rank) for blob in stored[:2])
-        inverse = ops.apply(lambda *args: 1 / expr.sqrt(unweighted(*args) + options.eps), squares, stored[2])
-        return ops.apply(
-            lambda x, mean, inverse: (x - mean) * inverse, x, ops.apply(unweighted, sums, stored[2]), inverse
-        )
-
-    axes = (0, *range(2, x.rank))
-    mean, variance = _moments(x, axes)
-    count, keep = x.size // max(1, channels[0]), options.moving_average_fraction
-    unbiased = count / (count - 1) if count > 1 else 1
-    layer.update(0, ops.apply(lambda old, new: old * keep + new, stored[0], ops.reshape(mean, channels)))
-    layer.update(1, ops.apply(lambda old, new: old * keep + new * unbiased, stored[1], ops.reshape(variance, channels)))
+    if _uses_stored(layer):
+        mean, variance = (ops.apply(unweighted, sums, stored[2]) for sums in stored[:2])
+        return _by_statistics(x, mean, variance, options.eps)
+    y, *moments = _by_batch(x, options.eps)
+    keep = options.moving_average_fraction
+    for at, moment in enumerate(moments):
+        layer.update(at, ops.apply(lambda old, new: old * keep + new, stored[at], moment))
     layer.update(2, ops.apply(lambda old: old * keep + 1, stored[2]))
-    return ops.Standardize(axes)(x, mean, ops.apply(lambda variance: 1 / expr.sqrt(variance + options.eps), variance))
+    return y
+
+
+def _nvcaffe_batch_norm(layer: LayerContext, x: Value, channels: Shape) -> Value:
+    """The blobs are the mean and the variance ready for use, one unused value, a gain and an offset."""
+    options, specs = layer.spec.batch_norm_param, layer.spec.param
+    stored = [layer.param(shape, fill, learned=False) for shape, fill in ((channels, 0), (channels, 0), ((1,), 1))]
+    gain = layer.param(channels, options.scale_filler if options.HasField("scale_filler") else 1)
+    offset = layer.param(channels, options.bias_filler)
+    for at, spec in enumerate(specs):  # The fork overrules the prototxt.
+        spec.lr_mult = spec.decay_mult = at >= len(stored)
+    eps = max(options.eps, 1e-5)
+    if _uses_stored(layer):
+        y = _by_statistics(x, stored[0], stored[1], eps)
+    else:
+        y, *moments = _by_batch(x, eps)
+        keep = ops.apply(lambda first: where(first > 0, 0, options.moving_average_fraction), layer.is_first_pass())
+        for at, moment in enumerate(moments):
+            layer.update(at, ops.apply(lambda old, new, keep: old * keep + new * (1 - keep), stored[at], moment, keep))
+    return ops.apply(lambda y, gain, offset: y * gain + offset, y, _per_channel(gain, x), _per_channel(offset, x))
 
 
 @register("LRN")

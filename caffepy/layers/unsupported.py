@@ -15,7 +15,7 @@ _FORK_LAYERS = {
 MISSING_TYPES = {name: fork for fork, names in _FORK_LAYERS.items() for name in names.split()}
 
 _MISSING_FIELDS = {
-    "batch_norm_param": "bias_filler filler relu scale_bias scale_filler stats_batch_size",
+    "batch_norm_param": "filler relu stats_batch_size",
     "convolution_param": "coeff fusion_type kernel_depth relu shared_bias temporal_pad temporal_stride",
     "detection_output_param": "normalized_bbox",
     "inner_product_param": "relu",

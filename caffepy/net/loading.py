@@ -14,7 +14,17 @@ from caffepy.net.node import Node
 _RENAME = "to start this layer afresh, rename it; to use the stored weights, use the prototxt that they came with"
 
 
+def _as_nvcaffe_has_them(node: Node, stored: StoredLayer) -> StoredLayer:
+    """A five-blob BatchNorm. Before 0.16 the gain and the offset came first, and vectors had four axes."""
+    if node.layer.type != "BatchNorm" or not len(node.layer.blobs) == len(stored.blobs) == max(stored.blobs) + 1 == 5:
+        return stored
+    old_order = stored.blobs[4].data.size < stored.blobs[2].data.size
+    blobs = [stored.blobs[at] for at in ((2, 3, 4, 0, 1) if old_order else range(5))]
+    return stored._replace(blobs={at: StoredBlob(blob.data.ravel(), blob.diff) for at, blob in enumerate(blobs)})
+
+
 def _pairs(node: Node, stored: StoredLayer, source: str) -> list[tuple[Parameter, StoredBlob]]:
+    stored = _as_nvcaffe_has_them(node, stored)
     blobs, specs = node.layer.blobs, node.layer.spec.param
     may_lack = {at for at, spec in enumerate(specs) if spec.name} if stored.may_omit_shared else set()
     if not set(range(len(blobs))) - may_lack <= stored.blobs.keys() <= set(range(len(blobs))):

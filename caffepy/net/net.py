@@ -249,7 +249,7 @@ class Net:
             self._built.clear_parameter_diffs()
 
     def copy_from(self, path: PathLike) -> None:
-        """Load a caffemodel or an HDF5 file. Layers that it lacks keep their weights."""
+        """Load a caffemodel, or an HDF5, .npz or .safetensors file. Layers that it lacks keep their weights."""
         stored = caffemodel.read_weights(path)
         if self._built is None and self.unshaped_inputs:
             self._early_weights.append((stored, os.fspath(path)))

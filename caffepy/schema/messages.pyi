@@ -417,7 +417,7 @@ class SolverState(_message.Message):
     def __init__(self, iter: _Optional[int] = ..., learned_net: _Optional[str] = ..., history: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., current_step: _Optional[int] = ..., minimum_loss: _Optional[float] = ..., iter_last_event: _Optional[int] = ..., caffepy_resume: _Optional[_Union[ResumeState, _Mapping]] = ...) -> None: ...
 
 class ResumeState(_message.Message):
-    __slots__ = ("version", "layer", "loss_scale", "clean_steps")
+    __slots__ = ("version", "layer", "loss_scale", "clean_steps", "mask")
     class Layer(_message.Message):
         __slots__ = ("net", "name", "type", "seed", "position", "carried", "blobs")
         NET_FIELD_NUMBER: _ClassVar[int]
@@ -435,15 +435,24 @@ class ResumeState(_message.Message):
         carried: _containers.RepeatedCompositeFieldContainer[BlobProto]
         blobs: _containers.RepeatedCompositeFieldContainer[BlobProto]
         def __init__(self, net: _Optional[int] = ..., name: _Optional[str] = ..., type: _Optional[str] = ..., seed: _Optional[int] = ..., position: _Optional[int] = ..., carried: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ...) -> None: ...
+    class Mask(_message.Message):
+        __slots__ = ("parameter", "bits")
+        PARAMETER_FIELD_NUMBER: _ClassVar[int]
+        BITS_FIELD_NUMBER: _ClassVar[int]
+        parameter: int
+        bits: bytes
+        def __init__(self, parameter: _Optional[int] = ..., bits: _Optional[bytes] = ...) -> None: ...
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
     LOSS_SCALE_FIELD_NUMBER: _ClassVar[int]
     CLEAN_STEPS_FIELD_NUMBER: _ClassVar[int]
+    MASK_FIELD_NUMBER: _ClassVar[int]
     version: int
     layer: _containers.RepeatedCompositeFieldContainer[ResumeState.Layer]
     loss_scale: float
     clean_steps: int
-    def __init__(self, version: _Optional[int] = ..., layer: _Optional[_Iterable[_Union[ResumeState.Layer, _Mapping]]] = ..., loss_scale: _Optional[float] = ..., clean_steps: _Optional[int] = ...) -> None: ...
+    mask: _containers.RepeatedCompositeFieldContainer[ResumeState.Mask]
+    def __init__(self, version: _Optional[int] = ..., layer: _Optional[_Iterable[_Union[ResumeState.Layer, _Mapping]]] = ..., loss_scale: _Optional[float] = ..., clean_steps: _Optional[int] = ..., mask: _Optional[_Iterable[_Union[ResumeState.Mask, _Mapping]]] = ...) -> None: ...
 
 class NetState(_message.Message):
     __slots__ = ("phase", "level", "stage")

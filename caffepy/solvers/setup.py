@@ -13,11 +13,11 @@ from caffepy.formats.netfile import NetFile
 from caffepy.formats.prototxt import Prototxt
 from caffepy.net import Net
 from caffepy.schema import messages as pb
-from caffepy.solvers import rules
+from caffepy.solvers import rules, sparsity
 
 # The forks' fields that would change the training, or what a test reports.
 _MISSING_FIELDS = frozenset(
-    "disabled_update eval_type larc local_lr_auto max_weight_decay min_lr momentum_policy rampup_interval sparse_mode "  # noqa: SIM905
+    "disabled_update eval_type larc local_lr_auto max_weight_decay min_lr momentum_policy rampup_interval "  # noqa: SIM905
     "stageiter stagelr warmup_iter weight_decay_policy".split()
 )
 
@@ -49,6 +49,7 @@ class SolverFile:
                 if field.name in _MISSING_FIELDS and value != field.default_value:
                     raise FieldError(field.name, "is an option of a fork of Caffe, which caffepy does not run yet")
             rules.check(options)
+            sparsity.check(options)
         prefix = options.snapshot_prefix
         if not prefix or os.path.isdir(prefix):
             options.snapshot_prefix = os.path.join(prefix or os.path.dirname(self.path), Path(self.path).stem)

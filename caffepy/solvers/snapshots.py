@@ -68,6 +68,19 @@ def return_to(state: pb.ResumeState, nets: Sequence[Net]) -> None:
                 blob.data[...] = weights.data.reshape(blob.shape)
 
 
+def add_masks(state: pb.ResumeState, parameters: Sequence[Parameter]) -> None:
+    """The zeros alone would not do: a live weight may happen to be zero."""
+    for at, blob in enumerate(parameters):
+        if (alive := blob.connectivity) is not None:
+            state.mask.add(parameter=at, bits=np.packbits(alive).tobytes())
+
+
+def restore_masks(state: pb.ResumeState, parameters: Sequence[Parameter]) -> None:
+    for mask in (mask for mask in state.mask if mask.parameter < len(parameters)):
+        blob = parameters[mask.parameter]
+        blob.connectivity = np.unpackbits(np.frombuffer(mask.bits, np.uint8), count=blob.count).reshape(blob.shape)
+
+
 def write(
     options: pb.SolverParameter, net: Net, history: History, iteration: int, steps: int, resume: pb.ResumeState
 ) -> tuple[str, str]:

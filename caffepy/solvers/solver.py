@@ -15,6 +15,7 @@ from caffepy.solvers import progress, rules, snapshots
 from caffepy.solvers.progress import Watcher
 from caffepy.solvers.scaling import FIRST_SCALE, LossScale
 from caffepy.solvers.setup import SolverFile
+from caffepy.solvers.sparsity import Sparsity
 from caffepy.solvers.update import Updater
 
 
@@ -31,9 +32,13 @@ class Solver:
         level: int | None = None,
         seed: int | None = None,
         weights: Sequence[PathLike] | None = None,
+        keep_zeros: bool = False,
         **net_settings: Any,
     ) -> None:
-        """`seed` and `weights` override the file's. `net_settings` are `Net`'s threads, precision and device."""
+        """`seed` and `weights` override the file's. `net_settings` are `Net`'s threads, precision and device.
+
+        With `keep_zeros`, the weights of Convolution, Deconvolution and InnerProduct layers that are zero stay so.
+        """
         file = SolverFile(path, self._type)
         self.param = options = file.options
         self.iter = 0
@@ -61,6 +66,7 @@ class Solver:
         self._stepper = Stepper(self.net.engine)
         self._update = Updater(self.net.engine, options)
         self._scale = LossScale()
+        self._sparsity = Sparsity(self.net.structure.nodes, options, keep_zeros, self._note)
         self._steps_down = 0
         self._snapshot_at: int | None = None
         self._losses: deque[float] = deque(maxlen=options.average_loss)
@@ -98,6 +104,7 @@ class Solver:
         for on_start, _ in self._callbacks:
             on_start()
         self.net.engine.follow_mode()
+        self._sparsity.freeze()
         scale = self._scale.storage if self._update.may_overflow else None
         at_once = self._stepper.takes_update and not self._callbacks
         for part in range(options.iter_size):
@@ -140,6 +147,7 @@ class Solver:
 
     def apply_update(self) -> None:
         """Update the weights by the diffs as they are, and count an iteration."""
+        self._sparsity.freeze()
         self._set_rate()
         self._update()
         self._count_update()
@@ -155,6 +163,8 @@ class Solver:
     def _count_update(self) -> None:
         if self._update.may_overflow:
             self._scale.adapt(self._update.overflowed, self.iter)
+        if self._sparsity.after_update(self.iter):
+            self._update.mask_history()
         self.iter += 1
 
     def test_all(self, *, readable: bool = True) -> None:
@@ -194,11 +204,13 @@ class Solver:
             self._note(f"Iteration {self.iter}, loss = {self._smoothed_loss():g}")
         if self._due(options.test_interval):
             self.test_all()
+        self._sparsity.finish()
         self._note("Optimization Done.")
 
     def snapshot(self) -> None:
         nets = [self.net, *self.test_nets]
         resume = snapshots.positions(nets)
+        snapshots.add_masks(resume, self._update.parameters)
         if self._update.may_overflow:
             resume.loss_scale, resume.clean_steps = self._scale.value, self._scale.clean_steps
         weights, state = snapshots.write(
@@ -213,6 +225,9 @@ class Solver:
         state = snapshots.restore(Path(path), [self.net, *self.test_nets], self._update.history)
         self.iter, self._steps_down, self._snapshot_at = state.iteration, state.steps_down, None
         self._scale.value, self._scale.clean_steps = state.resume.loss_scale or FIRST_SCALE, state.resume.clean_steps
+        if state.resume.mask:
+            snapshots.restore_masks(state.resume, self._update.parameters)
+            self._sparsity.restored()
         self._note(f"Resuming from {path}")
 
 

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from caffepy.blob import Parameter, Shape, Storage
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
@@ -50,8 +52,19 @@ class Updater:
         return [(own.histories[at], own.blob.shape) for at in range(self._rule.histories) for own in self._learnables]
 
     @property
+    def parameters(self) -> list[Parameter]:
+        return [own.blob for own in self._learnables]
+
+    def mask_history(self) -> None:
+        for own in self._learnables:
+            if (alive := own.blob.connectivity) is not None:
+                for history in own.histories:
+                    np.copyto(history.view(own.blob.shape), 0, where=~alive)
+
+    @property
     def key(self) -> Hashable:
-        return (self, *[getattr(self._options, name) for name in _COMPILED_IN])
+        masks = [own.blob.storage.mask for own in self._learnables]
+        return (self, *masks, *[getattr(self._options, name) for name in _COMPILED_IN])
 
     @property
     def may_overflow(self) -> bool:
@@ -70,7 +83,7 @@ class Updater:
 
     def writes(self, diffs: Mapping[Storage, Value], loss: Value | None) -> dict[Storage, Value]:
         """`diffs` stand in for the stored ones. If the `loss` is not finite, nothing changes."""
-        blobs = [own.blob for own in self._learnables]
+        blobs = self.parameters
         gradients = [ops.reshape(diffs.get(x.diff_storage) or read(x.diff_storage, x.shape), x.shape) for x in blobs]
         limit, writes = self._options.clip_gradients, dict[Storage, Value]()
         scalars = {"rate": read(self.rate, ())}
@@ -86,22 +99,26 @@ class Updater:
         for own, gradient in zip(self._learnables, gradients, strict=True):
             if own.lr_mult:
                 weights, *histories = (read(x, own.blob.shape) for x in (own.blob.storage, *own.histories))
-                formula = partial(self._formula, own, list(scalars))
-                results = ops.apply_together(formula, weights, gradient, *histories, *scalars.values())
+                mask = own.blob.storage.mask
+                further = scalars | ({"mask": read(mask, own.blob.shape)} if mask else {})
+                formula = partial(self._formula, own, list(further))
+                results = ops.apply_together(formula, weights, gradient, *histories, *further.values())
                 writes.update(zip((own.blob.storage, own.blob.diff_storage, *own.histories), results, strict=True))
         return writes
 
     def _formula(self, own: _Learnable, names: Sequence[str], *operands: Expr) -> list[Expr]:
         options, old = self._options, operands[: -len(names)]
-        scalars = dict(zip(names, operands[len(old) :], strict=True))
+        further = dict(zip(names, operands[len(old) :], strict=True))
         weights, diff, *histories = old
-        gradient = diff * scalars.get("clipping", 1) * (1 / options.iter_size)
+        gradient = diff * further.get("clipping", 1) * (1 / options.iter_size)
         if decay := options.weight_decay * own.decay_mult:
             gradient += (weights if options.regularization_type == "L2" else expr.sign(weights)) * decay
-        step, *histories = self._rule.function(options, scalars["rate"] * own.lr_mult, gradient, *histories)
+        step, *histories = self._rule.function(options, further["rate"] * own.lr_mult, gradient, *histories)
         new = [weights - step, step, *histories]
-        if "finite" in scalars:
-            return [expr.where(scalars["finite"] > 0, *pair) for pair in zip(new, old, strict=True)]
+        if "mask" in further:
+            new = [expr.where(further["mask"] > 0, x, 0) for x in new]
+        if "finite" in further:
+            return [expr.where(further["finite"] > 0, *pair) for pair in zip(new, old, strict=True)]
         return new
 
 

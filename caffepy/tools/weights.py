@@ -64,11 +64,7 @@ def invent_missing(net: Net, seed: int) -> None:
     for layer in _unloaded(net):
         for position, blob in enumerate(layer.blobs):
             values = random.random(blob.shape, np.float32)
-            is_gain = (layer.type == "BatchNorm") == (position > 0) and layer.type in (
-                "BatchNorm",
-                "Scale",
-                "Normalize",
-            )
+            is_gain = position in {"BatchNorm": (1, 2, 3), "Scale": (0,), "Normalize": (0,)}.get(layer.type, ())
             if len(blob.shape) > 1 and not is_gain:
                 blob.storage.assign((values - 0.5) * math.sqrt(16 / max(1, math.prod(blob.shape[1:]))))
             else:
