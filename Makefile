@@ -5,7 +5,7 @@ BIN := .venv/bin
 CUDA ?= $(if $(filter Darwin,$(shell uname)),,cuda13)
 comma := ,
 
-.PHONY: demo test test-gpu lint schema bench-setup
+.PHONY: demo test test-gpu sanitize-gpu lint schema bench-setup
 
 demo: .venv/.runtime
 	cd models/fashion_lenet && ../../$(BIN)/caffepy run lenet.prototxt samples --top 2
@@ -16,6 +16,9 @@ test: .venv/.dev
 
 test-gpu: .venv/.dev
 	$(BIN)/pytest -q -m gpu
+
+sanitize-gpu: .venv/.dev
+	compute-sanitizer --error-exitcode 1 $(BIN)/pytest -q -m gpu tests/test_gpu_training.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
