@@ -86,7 +86,7 @@ def test_every_kernel_compiles_for_arm(monkeypatch):
     monkeypatch.setattr(Kernel, "_load", lambda kernel, _, static: wanted.add((kernel, static)) or 0)
     monkeypatch.setattr(threads, "run", lambda job, count: None)
     for seed in range(12):
-        build(RandomNet(seed).text).forward()
+        randomise(build(RandomNet(seed).text)).forward()
     sources = source("loc", 1, 8), source("conf", 1, 4), source("priors", 1, 2, 8)
     build(
         *sources,

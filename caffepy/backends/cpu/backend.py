@@ -15,6 +15,7 @@ from caffepy.backends.cpu.lowering.context import Lowering
 from caffepy.backends.cpu.program import Machine
 from caffepy.graph import ops, passes
 from caffepy.graph.core import Array, Op, Value, topological
+from caffepy.graph.resizing import resized
 from caffepy.graph.sizes import Resolve
 
 
@@ -35,18 +36,19 @@ def _compute_dynamic(results: dict[int, Array], position: int, op: Op, *arrays: 
     results[position] = np.ascontiguousarray(op.compute(np, *arrays), np.float32)
 
 
-class CpuPlan:
+class _Lowered:
+    """A graph as a program, for the weights as they are now."""
+
     def __init__(self, backend: CpuBackend, outputs: Sequence[Value]) -> None:
         # Labels are checked in Python, so that comes first and leaves the rest as one native job.
         order = topological([*(x for x in topological(outputs) if isinstance(x.op, ops.CheckedIndex)), *outputs])
+        self.outputs = outputs
         self.inputs = [value for value in order if isinstance(value.op, ops.Input)]
-        self._backend = backend
-        self._weights_epoch = -1
-        self._dynamic_results: dict[int, Array] = {}
+        self.dynamic_results: dict[int, Array] = {}
 
         lowering = Lowering(backend.machine, backend.constants)
-        self._program = program = lowering.program
-        self._constants = lowering.used_constants
+        self.program = program = lowering.program
+        self.constants, self.assumptions = lowering.used_constants, lowering.assumptions
         lowering.tensors.update({value: program.external(value.shape) for value in self.inputs})
         destinations = [program.external(value.shape) for value in outputs]
         lowering.results.update(zip(outputs, destinations, strict=True))
@@ -59,28 +61,45 @@ class CpuPlan:
                 lowering.tensors[value] = rules.lower(lowering, value)
             for position in positions.get(value, ()):
                 if value.op.dynamic:
-                    step = partial(_compute_dynamic, self._dynamic_results, position, value.op)
+                    step = partial(_compute_dynamic, self.dynamic_results, position, value.op)
                     program.on_host(step, [lowering.tensor(source) for source in value.inputs])
                 elif lowering.tensor(value) != destinations[position]:
                     strided.copy(program, lowering.tensor(value), destinations[position])
+        self.refresh()  # On a tape, this is also what refuses a constant that depends on the sizes.
+
+    def refresh(self) -> None:
+        for constant in self.constants:
+            constant.refresh()
+
+
+class CpuPlan:
+    def __init__(self, backend: CpuBackend, outputs: Sequence[Value]) -> None:
+        self._backend = backend
+        self._lowered = _Lowered(backend, outputs)
+        self._weights_epoch = backend.weights_epoch
+        self._resolve: Resolve = tuple
         self._executable: Executable | None = None
-        self._refresh_constants()  # On a tape, this is also what refuses a constant that depends on the sizes.
+        self.inputs = self._lowered.inputs
 
     def resized(self, resolve: Resolve) -> "CpuPlan":
         plan = copy.copy(self)
-        plan._executable = Executable(self._program, resolve)
+        plan._resolve, plan._executable = resolve, Executable(self._lowered.program, resolve)
         return plan
 
-    def _refresh_constants(self) -> None:
-        if self._weights_epoch != self._backend.weights_epoch:
-            for constant in self._constants:
-                constant.refresh()
-            self._weights_epoch = self._backend.weights_epoch
+    def _follow_weights(self) -> None:
+        """Pack them again; or, if other kernels suit them now, lower the graph again."""
+        if all(holds(self._resolve) for holds in self._lowered.assumptions):
+            self._lowered.refresh()
+        else:
+            lowered = _Lowered(self._backend, resized(self._lowered.outputs, self._resolve))
+            self._executable, self._lowered, self._resolve = None, lowered, tuple
+        self._weights_epoch = self._backend.weights_epoch
 
     def run(self, inputs: Sequence[Array], outputs: list[Array]) -> None:
-        self._refresh_constants()
-        self._executable = self._executable or Executable(self._program)
+        if self._weights_epoch != self._backend.weights_epoch:
+            self._follow_weights()
+        self._executable = self._executable or Executable(self._lowered.program)
         self._executable.run([*inputs, *outputs])
-        while self._dynamic_results:
-            position, result = self._dynamic_results.popitem()
+        while self._lowered.dynamic_results:
+            position, result = self._lowered.dynamic_results.popitem()
             outputs[position] = result

@@ -103,6 +103,12 @@ class Builder:
             yield index.get()
             index.set(index.get() + step)
 
+    def walk(self, start: Pointer, stop: Pointer, floats: int) -> Iterator[Pointer]:
+        at = Variable(start)
+        for _ in self.while_(lambda: at.get().address() < stop.address()):
+            yield at.get()
+            at.set(at.get() + floats)
+
     def vectors(self, count: Int) -> Iterator[tuple[Int, Int | None]]:
         """The offset of each vector of a row, with the `room` that loads and stores have there."""
         whole = count & -self.lanes
@@ -160,6 +166,16 @@ class Builder:
     def splat(self, address: Pointer) -> Vector:
         """One float, in every lane."""
         return Vector(self._code, spread(self._code, self._code.load(address.value, typ=FLOAT, align=4), self.lanes))
+
+    def four_splats(self, address: Pointer) -> list[Vector]:
+        """Those of four adjacent floats, by a single load."""
+        four = self._code.load(address.value, typ=ir.VectorType(FLOAT, 4), align=4)
+        # An empty instruction, which keeps LLVM from making four loads of it again.
+        operands = "=x,0" if self.target.x86 else "=w,0"
+        loaded = Vector(
+            self._code, self._code.asm(ir.FunctionType(four.type, [four.type]), "", operands, [four], False)
+        )
+        return [loaded.shuffle(loaded, [at] * self.lanes) for at in range(4)]
 
     def call(self, address: Int, *args: Int | Pointer) -> None:
         signature = ir.FunctionType(ir.VoidType(), [arg.value.type for arg in args])

@@ -6,6 +6,7 @@ from typing import Any, Self
 from llvmlite import ir
 
 BIT, INT32, INT64, FLOAT, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.PointerType()
+INT16 = ir.IntType(16)
 _ALIGNMENT = 4
 
 
@@ -56,9 +57,12 @@ class Bool(Traced):
     def __invert__(self) -> "Bool":
         return self.like(self.code.not_(self.value))
 
+    def bits(self) -> "Int":
+        """One for each lane."""
+        return Int(self.code, self.code.zext(self.code.bitcast(self.value, ir.IntType(self.value.type.count)), INT64))
+
     def any(self) -> "Bool":
-        bits = self.code.bitcast(self.value, ir.IntType(self.value.type.count))
-        return self.like(self.code.icmp_unsigned("!=", bits, bits.type(0)))
+        return ~self.bits().equals(0)
 
     def count(self) -> "Int":
         """1 or 0."""
@@ -120,6 +124,14 @@ class Int(Traced):
 
     def at_most(self, other: "Int | int") -> "Int":
         return self.like(self.code.select((self < other).value, self.value, self.coerce(other)))
+
+    def ones(self) -> "Int":
+        """How many bits are set."""
+        return self.like(intrinsic(self.code, "llvm.ctpop.i64", INT64, self.value))
+
+    def lowest_one(self) -> "Int":
+        """The position of the lowest bit that is set. There has to be one."""
+        return self.like(intrinsic(self.code, "llvm.cttz.i64", INT64, self.value, BIT(1)))
 
     def to_floats(self, lanes: int) -> "Vector":
         if isinstance(self.value.type, ir.VectorType):
@@ -201,6 +213,14 @@ class Pointer(Traced):
     def bits(self) -> Int:
         """The pattern of one float, with its sign extended."""
         return Int(self.code, self.code.sext(self.code.load(self.value, typ=INT32, align=_ALIGNMENT), INT64))
+
+    def set_short(self, index: Int, number: Int) -> None:
+        """Write it as 16-bit integers."""
+        self.code.store(self.code.trunc(number.value, INT16), self._element(index, INT16))
+
+    def first(self) -> Vector:
+        """One float, as a vector of one lane."""
+        return Vector(self.code, self.code.load(self.value, typ=ir.VectorType(FLOAT, 1), align=_ALIGNMENT))
 
     def store_first(self, vector: Vector) -> None:
         self.code.store(self.code.extract_element(vector.value, INT32(0)), self.value, align=_ALIGNMENT)

@@ -123,6 +123,24 @@ def multiply(
                 k.store(writer.pixel(where[i]) + channels[j], result, rooms[j])
 
 
+def live_inputs(k: Builder, x: Pointer, depth: Int, live: Pointer) -> Int:
+    """List the channels that are not zero, and count them."""
+    count = Variable(k.integer(0))
+    for channel in k.range(0, depth):
+        live[count.get()] = channel
+        count.set(count.get() + (((x + channel).bits() & 0x7FFFFFFF) > 0).count())
+    return count.get()
+
+
+def write_row(k: Builder, writer: Writer, sums: Pointer, width: Int, outputs: Int) -> None:
+    """The item's panel of the only pixel."""
+    pixel, first = k.integer(0), k.item * width
+    for channel in k.range(first, (first + width).at_most(outputs), k.lanes):
+        room = writer.room(outputs - channel)
+        result = writer.finish(k.load(sums + (channel - first)), pixel, channel, room)
+        k.store(writer.pixel(pixel) + channel, result, room)
+
+
 @Kernel
 def multiply_row(
     k: Builder,
@@ -137,22 +155,15 @@ def multiply_row(
     epilogue: Epilogue,
 ) -> None:
     """One input row by one wide panel. Memory bounds it, so it never reads the weights of zero inputs."""
-    writer, panel, count = Writer(k, epilogue), weights + k.item * depth * width, Variable(k.integer(0))
-    for channel in k.range(0, depth):
-        live[count.get()] = channel
-        count.set(count.get() + (((x + channel).bits() & 0x7FFFFFFF) > 0).count())
+    writer, panel, count = Writer(k, epilogue), weights + k.item * depth * width, live_inputs(k, x, depth, live)
     for column in k.range(0, width, k.lanes):
         k.store(sums + column, k.vector(0))
-    grouped = count.get() & -_ROWS_AT_ONCE
+    grouped = count & -_ROWS_AT_ONCE
     with k.denormals_flushed():
-        for start, stop, rows in ((0, grouped, _ROWS_AT_ONCE), (grouped, count.get(), 1)):
+        for start, stop, rows in ((0, grouped, _ROWS_AT_ONCE), (grouped, count, 1)):
             for at in k.range(start, stop, rows):
                 terms = [(k.splat(x + live[at + row]), panel + live[at + row] * width) for row in range(rows)]
                 for column in k.range(0, width, k.lanes):
                     products = [value * k.load(row + column) for value, row in terms]
                     k.store(sums + column, reduce(Vector.__add__, products, k.load(sums + column)))
-        pixel, first = k.integer(0), k.item * width
-        for channel in k.range(first, (first + width).at_most(outputs), k.lanes):
-            room = writer.room(outputs - channel)
-            result = writer.finish(k.load(sums + (channel - first)), pixel, channel, room)
-            k.store(writer.pixel(pixel) + channel, result, room)
+        write_row(k, writer, sums, width, outputs)

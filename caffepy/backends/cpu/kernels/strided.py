@@ -66,7 +66,7 @@ def elementwise(k: Builder, *, formula: Expr, varying: tuple[bool, ...], outer: 
                     k.store(out + column, result, room)
 
 
-def _transposed(vectors: list[Vector]) -> list[Vector]:
+def transposed(vectors: list[Vector]) -> list[Vector]:
     """Swap ever smaller blocks across the diagonal."""
     lanes = len(vectors)
     half = lanes // 2
@@ -90,7 +90,7 @@ def transpose(k: Builder, *, outer: int) -> None:
         for column in k.range(0, block.columns, k.lanes):
             height, width = block.rows - row, block.columns - column
             sources = [x + row + (column + at).at_most(block.columns - 1) * x_stride for at in range(k.lanes)]
-            for at, vector in enumerate(_transposed([k.load(source, height) for source in sources])):
+            for at, vector in enumerate(transposed([k.load(source, height) for source in sources])):
                 with k.when(height > at):
                     k.store(out + (row + at) * out_stride + column, vector, width)
 

@@ -16,6 +16,7 @@ from caffepy.backends.tensors import ARENA, Tensor, channels_last
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Shape, Value
 from caffepy.graph.expr import Expr
+from caffepy.graph.sizes import Resolve
 
 
 @lru_cache(maxsize=16)
@@ -60,6 +61,8 @@ class Lowering(Placement):
         super().__init__()
         self.program = Program(machine)
         self.used_constants: list[Constant] = []
+        self.assumptions: list[Callable[[Resolve], bool]] = []
+        """Whether each choice that rests on the weights would still be made."""
         self._constants = constants
 
     def tensor(self, value: Value) -> Tensor:
@@ -67,11 +70,11 @@ class Lowering(Placement):
             if isinstance(value.op, ops.ZerosLike):
                 self.tensors[value] = Tensor.dense(filled(0, 1).buffer, ()).broadcast(value.shape)
             else:
-                flat = self._constant(value, None, value.size, lambda out: np.copyto(out, computed(value).ravel()))
+                flat = self.constant(value, None, value.size, lambda out: np.copyto(out, computed(value).ravel()))
                 self.tensors[value] = Tensor.dense(flat.buffer, value.shape)
         return self.tensors[value]
 
-    def _constant(self, value: Value, form: Hashable, size: int, fill: Callable[[Array], None]) -> Tensor:
+    def constant(self, value: Value, form: Hashable, size: int, fill: Callable[[Array], None]) -> Tensor:
         self.used_constants.append(self._constants.get(value, form, size, fill))
         return Tensor.of(self.used_constants[-1].array)
 
@@ -90,7 +93,7 @@ class Lowering(Placement):
             pack(program, Tensor.of(computed(value)), Tensor.of(out))
             Executable(program).run()
 
-        return self._constant(value, form, size, fill)
+        return self.constant(value, form, size, fill)
 
     def temporary(self, value: Value, order: Shape) -> Tensor:
         return self.program.temporary(value.shape, order)

@@ -35,7 +35,7 @@ def _block(outer: int, length: int, inner: int) -> tuple[int, int]:
     return rows, min(inner, _WIDEST if outer * length >= 8 * rows else 256)
 
 
-_nth = opaque(tuple.__getitem__)
+nth = opaque(tuple.__getitem__)
 
 
 def _stage(program: Program, kind: str, formula: Expr, operands: Sequence[Tensor]) -> Tensor:
@@ -49,7 +49,7 @@ def _stage(program: Program, kind: str, formula: Expr, operands: Sequence[Tensor
         return out
     formula, scalars = strided.lift_literals(formula, len(operands))
     operands = [*operands, *(scalar.broadcast(operands[0].shape) for scalar in scalars)]
-    rows, columns = (_nth(_block(outer, length, inner), at) for at in (0, 1))
+    rows, columns = (nth(_block(outer, length, inner), at) for at in (0, 1))
     out = program.temporary((outer, -(-length // rows), inner * len(unbundled(formula))))
     arguments: list[object] = [inner, columns, length, rows, outer]
     for tensor in (out, *operands):

@@ -37,25 +37,37 @@ def transform_cost(scheme: Scheme, channels: int, lanes: int) -> float:
     return 30 + 0.55 * scheme.inputs**3 * -(-channels // lanes)
 
 
+def _product_cost(op: ops.Convolution, weights: Shape, lanes: int) -> float:
+    """For one tap, pixel and group."""
+    return weights[1] * -(-weights[0] // op.groups // lanes) / 2
+
+
+def _cost(op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool, scheme: Scheme) -> float:
+    """For one group."""
+    patches = math.prod(patch_grid(scheme, out))
+    transforms = transform_cost(scheme, weights[1], lanes) + transform_cost(scheme, weights[0] // op.groups, lanes)
+    uses = max(patches, _STREAMING) if prepared else patches + 3 * _STREAMING
+    return 1.1 * scheme.inputs**2 * _product_cost(op, weights, lanes) * uses + patches * transforms
+
+
 @opaque
 def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool) -> Scheme | None:
     """Unless the weights are `prepared` ahead of time, each pass has to transform them too."""
     window = op.window
     if window.kernel not in _SCHEMES or max(*window.stride, *window.dilation) > 1 or op.groups > _MOST_GROUPS:
         return None
-    outputs, inputs = weights[0] // op.groups, weights[1]
-    if inputs < lanes // 2:  # The transforms would work on mostly empty vectors.
+    if weights[1] < lanes // 2:  # The transforms would work on mostly empty vectors.
         return None
-    per_use = inputs * -(-outputs // lanes) / 2
+    cost = partial(_cost, op, weights, out, lanes, prepared)
+    best, pixels = min(_SCHEMES[window.kernel], key=cost), max(math.prod(out) // out[1], _STREAMING)
+    return best if cost(best) < best.kernel**2 * _product_cost(op, weights, lanes) * pixels else None
 
-    def cost(scheme: Scheme) -> float:
-        patches = math.prod(patch_grid(scheme, out))
-        transforms = transform_cost(scheme, inputs, lanes) + transform_cost(scheme, outputs, lanes)
-        uses = max(patches, _STREAMING) if prepared else patches + 3 * _STREAMING
-        return 1.1 * scheme.inputs**2 * per_use * uses + patches * transforms
 
-    best = min(_SCHEMES[window.kernel], key=cost)
-    return best if cost(best) < best.kernel**2 * per_use * max(math.prod(out) // out[1], _STREAMING) else None
+def least_cycles(op: ops.Convolution, weights: Shape, out: Shape, lanes: int) -> float:
+    """What a convolution with prepared dense weights takes, by the transforms or without them."""
+    if scheme := choose_scheme(op, weights, out, lanes, True):
+        return op.groups * _cost(op, weights, out, lanes, True, scheme)
+    return op.groups * math.prod(op.window.kernel) * _product_cost(op, weights, lanes) * math.prod(out) / out[1]
 
 
 def plane_size(floats: int) -> int:
