@@ -1,6 +1,6 @@
 """Where a forward pass or a training step spends its time, op by op, after fusion.
 
-usage: profile_ops.py NET.prototxt[:NxCxHxW]
+usage: profile_ops.py NET.prototxt[:NxCxHxW] [WEIGHTS]
        profile_ops.py --train SOLVER.prototxt
 """
 
@@ -37,7 +37,7 @@ def prepare(arguments):
         net = solver.net
     else:
         path, _, shape = arguments[0].partition(":")
-        net = caffepy.Net(path)
+        net = caffepy.Net(path, weights=arguments[1] if arguments[1:] else None)
         if shape:
             net.blobs[net.inputs[0]].reshape(*map(int, shape.split("x")))
     invent_missing(net, 0)

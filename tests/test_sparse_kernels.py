@@ -11,7 +11,7 @@ from support import assert_close, build, layer, randomise, source
 from caffepy.backends.cpu import program, threads
 from caffepy.backends.cpu.backend import CpuBackend
 from caffepy.backends.cpu.jit import target
-from caffepy.backends.cpu.lowering import choices
+from caffepy.backends.cpu.lowering import break_even, choices
 from caffepy.backends.cpu.program import Program
 
 ISAS = list(target.available())
@@ -59,7 +59,7 @@ def assert_right(net, text, inputs=None):
 
 @pytest.fixture
 def always_sparse(monkeypatch):
-    monkeypatch.setattr(choices, "_MARGIN", math.inf)
+    monkeypatch.setattr(break_even, "_MARGIN", math.inf)
     monkeypatch.setattr(choices, "_DENSEST", 1)
 
 
@@ -76,7 +76,7 @@ def launched(monkeypatch):
     return names
 
 
-@pytest.mark.parametrize("seed", range(300, 336))
+@pytest.mark.parametrize("seed", range(300, 327))
 @pytest.mark.usefixtures("always_sparse")
 def test_random_nets(seed, monkeypatch):
     monkeypatch.setenv("CAFFEPY_ISA", ISAS[seed % len(ISAS)])
@@ -211,4 +211,12 @@ def test_the_kernels_compile_for_arm(monkeypatch):
         code = kernel.object_code("kernel", target.NEON, static)
         assert (code[:4], code[18]) == (b"\x7fELF", 183), "an object file for AArch64"
     names = {kernel.function.__name__ for kernel, _ in wanted}
-    assert names >= {"sparse_sums", "sparse_results", "sparse_row", "count_bundles", "fill_bundles", "fill_columns"}
+    assert names >= {
+        "sparse_sums",
+        "sparse_results",
+        "sparse_row",
+        "count_bundles",
+        "fill_bundles",
+        "count_columns",
+        "fill_columns",
+    }

@@ -167,15 +167,15 @@ class Builder:
         """One float, in every lane."""
         return Vector(self._code, spread(self._code, self._code.load(address.value, typ=FLOAT, align=4), self.lanes))
 
-    def four_splats(self, address: Pointer) -> list[Vector]:
-        """Those of four adjacent floats, by a single load."""
+    def four_splats(self, address: Pointer, lanes: int) -> list[Vector]:
+        """Four adjacent floats, each in that many lanes, by a single load."""
         four = self._code.load(address.value, typ=ir.VectorType(FLOAT, 4), align=4)
         # An empty instruction, which keeps LLVM from making four loads of it again.
         operands = "=x,0" if self.target.x86 else "=w,0"
         loaded = Vector(
             self._code, self._code.asm(ir.FunctionType(four.type, [four.type]), "", operands, [four], False)
         )
-        return [loaded.shuffle(loaded, [at] * self.lanes) for at in range(4)]
+        return [loaded.shuffle(loaded, [at] * lanes) for at in range(4)]
 
     def call(self, address: Int, *args: Int | Pointer) -> None:
         signature = ir.FunctionType(ir.VoidType(), [arg.value.type for arg in args])

@@ -13,11 +13,12 @@ and its places number those outputs.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 from caffepy.backends.cpu.jit.builder import Builder, Variable, select
 from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.jit.target import Target
-from caffepy.backends.cpu.jit.values import Int, Pointer
+from caffepy.backends.cpu.jit.values import Bool, Int, Pointer
 
 ROWS = 4
 STEP = 6
@@ -56,16 +57,17 @@ class Chunks:
         for tap, first, end, origin in self.taps(chunk):
             for channel in self._k.range(first, end, self._k.lanes):
                 values = weights + (output * self._taps + tap) * self.depth + channel
-                yield values, origin + channel, _nonzero_bits(self._k, values, self.depth - channel)
+                yield values, origin + channel, _nonzero(self._k, values, self.depth - channel).bits()
 
 
-def _nonzero_bits(k: Builder, values: Pointer, room: Int) -> Int:
-    return ((k.load(values, room).bits() & 0x7FFFFFFF) > 0).bits()
+def _nonzero(k: Builder, values: Pointer, room: Int | None) -> Bool:
+    """By their bits, so that threads agree however they treat denormals."""
+    return (k.load(values, room).bits() & 0x7FFFFFFF) > 0
 
 
 def _each_bit(k: Builder, bits: Int) -> Iterator[Int]:
     left = Variable(bits)
-    for _ in k.while_(lambda: left.get() > 0):
+    for _ in k.while_(lambda: ~left.get().equals(0)):
         yield left.get().lowest_one()
         left.set(left.get() & (left.get() - 1))
 
@@ -104,20 +106,25 @@ def fill_bundles(k: Builder, weights: Pointer, counts: Pointer, seats: Pointer, 
 
 
 @Kernel
+def count_columns(k: Builder, weights: Pointer, outputs: Int, depth: Int, width: Int, counts: Pointer) -> None:
+    """One panel. `counts` has a float for each panel and input."""
+    for output in k.range(k.item * width, ((k.item + 1) * width).at_most(outputs)):
+        for channel, room in k.vectors(depth):
+            count = counts + k.item * depth + channel
+            found = select(_nonzero(k, weights + output * depth + channel, room), k.vector(1), 0)
+            k.store(count, k.load(count, room) + found, room)
+
+
+@Kernel
 def fill_columns(
-    k: Builder, weights: Pointer, outputs: Int, depth: Int, width: Int, seats: Pointer, *, counting: bool
+    k: Builder, weights: Pointer, outputs: Int, depth: Int, width: Int, seats: Pointer, ends: Pointer, steps: Pointer
 ) -> None:
-    """One panel. It advances the seat of each column. Unless it is only `counting`, the further arguments are
-    the steps and the step at which each column ends.
-    """
-    first, further = k.item * width, () if counting else (k.next_pointer(), k.next_pointer())
-    for output in k.range(first, (first + width).at_most(outputs)):
+    """One panel. Each column has its first seat in `seats`, which is used up, and its last one's end in `ends`."""
+    for output in k.range(k.item * width, ((k.item + 1) * width).at_most(outputs)):
         row = weights + output * depth
-        for channel in k.range(0, depth, k.lanes):
-            for lane in _each_bit(k, _nonzero_bits(k, row + channel, depth - channel)):
-                column = k.item * depth + channel + lane
-                seat = seats[column]
-                seats[column] = seat + 1
-                if further:
-                    steps, ends = further
-                    _seat(k, steps, seat, ends[column] * ROWS, row + channel + lane, output - first)
+        for first in k.range(0, depth, 64):  # The end of each run of bits is a branch that cannot be predicted.
+            masks = [_nonzero(k, row + first + at, depth - first - at).bits() << at for at in range(0, 64, k.lanes)]
+            for bit in _each_bit(k, reduce(Int.__or__, masks)):
+                column = k.item * depth + first + bit
+                _seat(k, steps, seats[column], ends[column], row + first + bit, output - k.item * width)
+                seats[column] = seats[column] + 1

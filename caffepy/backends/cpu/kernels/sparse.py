@@ -20,6 +20,7 @@ from caffepy.backends.cpu.kernels.source import Source
 from caffepy.backends.cpu.kernels.strided import transposed
 
 _PREFETCH_DISTANCE = 1024
+_COLUMNS_AHEAD = 4
 
 
 class _Task:
@@ -91,7 +92,7 @@ def _add_bundles(k: Builder, task: _Task, stream: Pointer, inputs: list[Pointer]
         upcoming.set(head + STEP + head.bits())
         for step in k.walk(head + STEP, upcoming.get(), STEP):
             (step + _PREFETCH_DISTANCE).prefetch()
-            for weight, place, row in zip(k.four_splats(step), _places(step), sums, strict=True):
+            for weight, place, row in zip(k.four_splats(step, k.lanes), _places(step), sums, strict=True):
                 for total, x in zip(row, inputs, strict=True):
                     total.set(total.get() + weight * k.load(x + place))
         rows = [task.sums + (head + (1 + at)).bits() * task.width for at in range(ROWS)]
@@ -170,11 +171,10 @@ def sparse_row(
     with k.denormals_flushed():
         for at in k.range(0, count):
             channel, value = live[at], (x + live[at]).first()
-            start = columns.pointer(channel)
-            ahead = Variable(columns.pointer(live[(at + 4).at_most(count - 1)]))
-            for step in k.walk(start, columns.pointer(channel + 1), STEP):
+            ahead = Variable(columns.pointer(live[(at + _COLUMNS_AHEAD).at_most(count - 1)]))
+            for step in k.walk(columns.pointer(channel), columns.pointer(channel + 1), STEP):
                 ahead.get().prefetch()
                 ahead.set(ahead.get() + STEP)
-                for row, place in enumerate(_places(step)):
-                    (sums + place).store_first((sums + place).first() + value * (step + row).first())
+                for weight, place in zip(k.four_splats(step, 1), _places(step), strict=True):
+                    (sums + place).store_first((sums + place).first() + value * weight)
         write_row(k, writer, sums, width, outputs)

@@ -109,12 +109,11 @@ class Columns(NamedTuple):
 
     def pack(self, machine: Machine, weights: Tensor) -> tuple[Array, Array]:
         """The steps, and the first of each column. Each ends where the next one starts."""
-        seats = np.zeros(self.panels * self.depth, np.int64)
-        common = {"weights": weights, "seats": Tensor.of(seats), **self._asdict()}
-        _run(machine, kernels.fill_columns(counting=True, **common), self.panels, weights)
-        starts = np.append(0, (-(-seats // ROWS)).cumsum())
-        steps, seats[:] = _steps(int(starts[-1])), starts[:-1] * ROWS
-        call = kernels.fill_columns(Tensor.of(steps), Tensor.of(starts[1:]), counting=False, **common)
+        counts, common = np.zeros(self.panels * self.depth, np.float32), {"weights": weights, **self._asdict()}
+        _run(machine, kernels.count_columns(counts=Tensor.of(counts), **common), self.panels, weights)
+        starts = np.append(0, (-(-counts.astype(np.int64) // ROWS)).cumsum())
+        steps, seats, ends = _steps(int(starts[-1])), Tensor.of(starts[:-1] * ROWS), Tensor.of(starts[1:] * ROWS)
+        call = kernels.fill_columns(seats=seats, ends=ends, steps=Tensor.of(steps), **common)
         _run(machine, call, self.panels, weights)
         return steps, starts
 

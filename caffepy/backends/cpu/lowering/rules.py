@@ -9,16 +9,7 @@ import numpy as np
 from caffepy.backends import placement, rewrites
 from caffepy.backends.cpu.kernels import boxes, random
 from caffepy.backends.cpu.kernels.channelwise import WEIGHTED
-from caffepy.backends.cpu.lowering import (
-    channelwise,
-    choices,
-    gradients,
-    product,
-    reductions,
-    sparse,
-    strided,
-    winograd,
-)
+from caffepy.backends.cpu.lowering import channelwise, choices, gradients, product, reductions, strided, winograd
 from caffepy.backends.cpu.lowering.context import Lowering, Output
 from caffepy.backends.tensors import Tensor, common_order, natural
 from caffepy.graph import ops
@@ -29,22 +20,17 @@ from caffepy.graph.sizes import decided
 _ROW_PRODUCT = ops.Convolution(ops.Window((1,), (1,), (0,), (1,)), 1)
 
 
-def _pointwise(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
-    multiply = (
-        sparse.pointwise if choices.wants_sparse(lowering, op, weights, output.tensor.shape) else product.pointwise
-    )
-    multiply(lowering, x, weights, op.groups, output)
-
-
 def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value], output: Output) -> None:
     x, weights, window = lowering.tensor(inputs[0]), inputs[1], op.window
     shape, lanes = output.tensor.shape, lowering.program.lanes
     if op.groups == x.shape[1] == weights.shape[0] > 1:
         channelwise.slide(lowering, WEIGHTED, window, x, weights, output)
-    elif product.is_pointwise(window):
-        _pointwise(lowering, op, x, weights, output)
     elif choices.wants_sparse(lowering, op, weights, shape):
-        sparse.direct(lowering, op, x, weights, output)
+        from caffepy.backends.cpu.lowering import sparse  # Dense nets start sooner without it.
+
+        sparse.convolve(lowering, op, x, weights, output)
+    elif product.is_pointwise(window):
+        product.pointwise(lowering, x, weights, op.groups, output)
     elif scheme := decided(winograd.choose_scheme(op, weights.shape, shape, lanes, weights.constant)):
         winograd.convolve(lowering, scheme, op, x, weights, output)
     else:
@@ -60,7 +46,7 @@ def _response_norm(lowering: Lowering, op: ops.ResponseNorm, inputs: Sequence[Va
 
 
 def _row_product(lowering: Lowering, op: rewrites.RowProduct, inputs: Sequence[Value], output: Output) -> None:
-    _pointwise(lowering, _ROW_PRODUCT, lowering.tensor(inputs[0]), inputs[1], output)
+    _convolution(lowering, _ROW_PRODUCT, inputs, output)
 
 
 _WITH_EPILOGUE: dict[type, Callable[[Lowering, Any, Sequence[Value], Output], None]] = {

@@ -19,6 +19,7 @@ from caffepy.graph.core import Value
 from caffepy.graph.sizes import opaque
 
 _MOST_TASK_OUTPUTS = 1024  # Their sums have to stay in the second-level cache.
+_SHARED_INPUT = 1.2  # Threads that share a tile read what other cores wrote.
 _USUAL_DENSITY = 0.1  # Launches do not depend on the true one, so that they outlive a change of weights.
 
 
@@ -38,12 +39,13 @@ def thread_cycles(target: Target, threads: int, bundles: Bundles, pixels: int, d
     steps, heads = rows / ROWS * bundles.taps * bundles.depth * density, rows / ROWS * bundles.chunks
     transposing = (bundles.chunks * bundles.slices + rows / lanes) * max(11, lanes**2 / 5)
     finding_pixels = max(bundles.taps, bundles.chunks) * 6 * lanes
-    return tasks * 2 * steps + vectors * (2.3 * steps + 8 * heads + transposing + finding_pixels)
+    cycles = tasks * 2 * steps + vectors * (2.3 * steps + 8 * heads + transposing + finding_pixels)
+    return cycles * (_SHARED_INPUT if split.tiles * bundles.groups < threads and split.shares > 1 else 1)
 
 
 def row_cycles(machine: Machine, outputs: int, depth: int, density: float) -> float:
     """For all threads together, if no input is zero."""
-    return depth * (1.6 * density * outputs + 16 * -(-outputs // product.row_panel_width(machine, outputs)))
+    return depth * (1.35 * density * outputs + 11 * -(-outputs // product.row_panel_width(machine, outputs)))
 
 
 @opaque
@@ -103,14 +105,12 @@ def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output)
     )
 
 
-def pointwise(lowering: Lowering, x: Tensor, weights: Value, groups: int, output: Output) -> None:
-    x = lowering.as_matrix(x)
-    if output.pixels == groups == 1:
-        _multiply_row(lowering, x, weights, output)
+def convolve(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
+    if product.is_pointwise(op.window):
+        x = lowering.as_matrix(x)
+        if output.pixels == op.groups == 1:
+            return _multiply_row(lowering, x, weights, output)
+        reads, source, depth = MATRIX, list[object]([x, x.pixel_stride]), weights.shape[1]
     else:
-        _multiply(lowering, x, weights, groups, output, MATRIX, [x, x.pixel_stride], weights.shape[1])
-
-
-def direct(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
-    x, reads, source, depth = product.window_source(lowering, op, x, output)
+        x, reads, source, depth = product.window_source(lowering, op, x, output)
     _multiply(lowering, x, weights, op.groups, output, reads, source, depth)

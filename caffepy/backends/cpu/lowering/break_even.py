@@ -1,0 +1,32 @@
+"""Whether the sparse kernels beat the dense ones on a layer, by estimates of their cycles.
+
+The estimates were fitted on Zen 5, with each of its instruction sets.
+"""
+
+import math
+
+import numpy as np
+
+from caffepy.backends.cpu.lowering import product, sparse, winograd
+from caffepy.backends.cpu.lowering.nonzeros import Bundles
+from caffepy.backends.cpu.program import Machine
+from caffepy.graph import ops
+from caffepy.graph.core import Shape
+
+_MARGIN = 0.87  # The estimates are off by about that much.
+
+
+def _fetching(weights: int) -> float:
+    """The least that dense weights take: from the last cache if they are few, from memory if they are many."""
+    return weights * float(np.interp(weights, (2**20, 2**23), (0.17, 0.32)))
+
+
+def sparse_wins(machine: Machine, op: ops.Convolution, weights: Shape, out: Shape, density: float) -> bool:
+    target, threads, pixels = machine.target, machine.threads, math.prod(out) // out[1]
+    dense = _fetching(math.prod(weights))
+    if pixels == op.groups == 1 and product.is_pointwise(op.window):  # Both kernels skip the same inputs.
+        return sparse.row_cycles(machine, weights[0], weights[1], density) < _MARGIN * dense
+    bundles = Bundles.of(target, weights, op.groups, product.tap_depth(op, weights[1]))
+    split = sparse.best_split(target, threads, bundles, pixels)
+    dense = max(dense, winograd.least_cycles(op, weights, out, target.lanes))
+    return threads * sparse.thread_cycles(target, threads, bundles, pixels, density, split) < _MARGIN * dense
