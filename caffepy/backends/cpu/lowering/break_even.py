@@ -21,6 +21,11 @@ def _fetching(weights: int) -> float:
     return weights * float(np.interp(weights, (2**20, 2**23), (0.17, 0.32)))
 
 
+def _waiting(floats: int) -> float:
+    """For inputs and outputs that outgrow the caches. Dense kernels multiply meanwhile, but sparse ones transpose."""
+    return floats * float(np.interp(floats, (2**22, 2**24), (0, 0.8)))
+
+
 def sparse_wins(machine: Machine, op: ops.Convolution, weights: Shape, out: Shape, density: float) -> bool:
     target, threads, pixels = machine.target, machine.threads, math.prod(out) // out[1]
     dense = _fetching(math.prod(weights))
@@ -29,4 +34,5 @@ def sparse_wins(machine: Machine, op: ops.Convolution, weights: Shape, out: Shap
     bundles = Bundles.of(target, weights, op.groups, product.tap_depth(op, weights[1]))
     split = sparse.best_split(target, threads, bundles, pixels)
     dense = max(dense, winograd.least_cycles(op, weights, out, target.lanes))
-    return threads * sparse.thread_cycles(target, threads, bundles, pixels, density, split) < _MARGIN * dense
+    waiting = _waiting(pixels * (op.groups * weights[1] * math.prod(op.window.stride) + weights[0]))
+    return threads * sparse.thread_cycles(target, threads, bundles, pixels, density, split) + waiting < _MARGIN * dense

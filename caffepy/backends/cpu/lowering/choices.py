@@ -4,11 +4,12 @@ The answer follows from the present weights and sizes alone, so no result depend
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from caffepy.backends.cpu.lowering.context import Lowering
+from caffepy.backends.cpu.memory import round_up
 from caffepy.backends.cpu.program import Machine
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Shape, Value, topological
@@ -32,20 +33,31 @@ def _density(weights: Array) -> float:
     return float(np.count_nonzero(sample) / sample.size)
 
 
+@lru_cache(maxsize=4096)
+def _coarse(size: int) -> int:
+    """Rounded up to three leading bits, unless it is small."""
+    return size if size <= 16 else round_up(size, 1 << size.bit_length() - 3)
+
+
 class _Layer:
     def __init__(self, machine: Machine, op: ops.Convolution, weights: Shape, stored: ops.Stored) -> None:
         self._machine, self._op, self._weights, self._stored = machine, op, weights, stored
         self._version, self._density = -1, 1.0
+        self._answers: dict[Shape, bool] = {}
 
     def sparse_wins(self, out: Shape) -> bool:
         source = self._stored.source
         if self._version != source.version:
-            self._density, self._version = _density(source.view(self._stored.sizes).ravel()), source.version
+            self._density, self._answers = _density(source.view(self._stored.sizes).ravel()), {}
+            self._version = source.version
         if self._density > _DENSEST:
             return False
-        from caffepy.backends.cpu.lowering import break_even  # Dense nets start sooner without it.
+        out = (_coarse(out[0]), out[1], *map(_coarse, out[2:]))  # So that a new size seldom needs new estimates.
+        if out not in self._answers:
+            from caffepy.backends.cpu.lowering import break_even  # Dense nets start sooner without it.
 
-        return break_even.sparse_wins(self._machine, self._op, self._weights, out, self._density)
+            self._answers[out] = break_even.sparse_wins(self._machine, self._op, self._weights, out, self._density)
+        return self._answers[out]
 
 
 # A replay of a tape asks again, so a tape whose choices no longer suit the weights is passed over.

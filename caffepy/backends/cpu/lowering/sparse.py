@@ -1,6 +1,5 @@
 """Launches for the products and convolutions that skip zero weights, and what they cost."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from caffepy.backends.cpu.jit.target import Target
@@ -19,6 +18,7 @@ from caffepy.graph.core import Value
 from caffepy.graph.sizes import opaque
 
 _MOST_TASK_OUTPUTS = 1024  # Their sums have to stay in the second-level cache.
+_PLENTY = 16  # Tiles for each thread.
 _SHARED_INPUT = 1.2  # Threads that share a tile read what other cores wrote.
 _USUAL_DENSITY = 0.1  # Launches do not depend on the true one, so that they outlive a change of weights.
 
@@ -49,17 +49,20 @@ def row_cycles(machine: Machine, outputs: int, depth: int, density: float) -> fl
 
 
 @opaque
-@lru_cache(maxsize=1024)
 def best_split(target: Target, threads: int, bundles: Bundles, pixels: int) -> Split:
     """More tiles reuse each weight less often, and more shares transpose the same inputs again."""
     vectors = -(-pixels // target.lanes)
     tiles, shares = -(-vectors // tile_vectors(target)), -(-bundles.outputs // _MOST_TASK_OUTPUTS)
+    if threads == 1 or tiles >= _PLENTY * threads:
+        return Split(tiles, shares)
     splits = [
         Split(min(more_tiles, vectors), min(more_shares, bundles.bands))
         for more_tiles in (tiles, round_up(tiles, threads))
         for more_shares in (shares, round_up(shares, threads), round_up(shares, -(-threads // more_tiles)))
     ]
-    return min(splits, key=lambda split: thread_cycles(target, threads, bundles, pixels, _USUAL_DENSITY, split))
+    return min(
+        dict.fromkeys(splits), key=lambda split: thread_cycles(target, threads, bundles, pixels, _USUAL_DENSITY, split)
+    )
 
 
 def _multiply(
