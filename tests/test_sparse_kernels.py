@@ -46,13 +46,13 @@ def prune(net, seed, densities=(0, 0.02, 0.1, 0.1, 0.3, 0.3, 0.5, 1)):
     return net
 
 
-def assert_right(net, text, inputs=None):
+def assert_right(net, text, inputs=None, blobs=None):
     """Returns the outputs."""
     reference = build(text, precision="fp64")
     reference.share_with(net)
     inputs = inputs or {name: net.blobs[name].data.copy() for name in net.inputs}
-    got = net.infer(inputs)
-    for name, expected in reference.infer(inputs).items():
+    got = net.infer(inputs, blobs)
+    for name, expected in reference.infer(inputs, blobs).items():
         assert_close(got[name], expected, 5e-5, f"{name} of\n{text}")
     return got
 
@@ -81,16 +81,11 @@ def launched(monkeypatch):
 def test_random_nets(seed, monkeypatch):
     monkeypatch.setenv("CAFFEPY_ISA", ISAS[seed % len(ISAS)])
     text = RandomNet(seed).text
-    expected = prune(build(text, precision="fp64"), seed)
-    expected.forward(list(expected.blobs))
     for count in (1, 2, 3):
         net = prune(build(text, threads=count), seed)
-        first = {name: values.copy() for name, values in net.forward().items()}
-        for name, values in net.forward().items():
-            assert_close(values, expected.blobs[name].data, 5e-5, f"{name} on {count} threads of\n{text}")
-            assert np.array_equal(values, first[name]), "results repeat bit for bit"
-    for name, blob in net.blobs.items():
-        assert_close(blob.data, expected.blobs[name].data, 5e-5, f"{name} of\n{text}")
+        first, again = assert_right(net, text), net.forward()
+        assert all(np.array_equal(first[name], again[name]) for name in first), "results repeat bit for bit"
+    assert_right(net, text, blobs=[name for name in net.blobs if name != "data"])
 
 
 @pytest.mark.parametrize("isa", ISAS)

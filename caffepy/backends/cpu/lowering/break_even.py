@@ -29,7 +29,7 @@ def _waiting(floats: int) -> float:
 def sparse_wins(machine: Machine, op: ops.Convolution, weights: Shape, out: Shape, density: float) -> bool:
     target, threads, pixels = machine.target, machine.threads, math.prod(out) // out[1]
     dense = _fetching(math.prod(weights))
-    if pixels == op.groups == 1 and product.is_pointwise(op.window):  # Both kernels skip the same inputs.
+    if sparse.is_one_row(op, pixels):  # Both kernels skip the same inputs.
         return sparse.row_cycles(machine, weights[0], weights[1], density) < _MARGIN * dense
     bundles = Bundles.of(target, weights, op.groups, product.tap_depth(op, weights[1]))
     split = sparse.best_split(target, threads, bundles, pixels)

@@ -48,7 +48,7 @@ class _Layer:
     def sparse_wins(self, out: Shape) -> bool:
         source = self._stored.source
         if self._version != source.version:
-            self._density, self._answers = _density(source.view(self._stored.sizes).ravel()), {}
+            self._density, self._answers = _density(source.read(self._stored.sizes).ravel()), {}
             self._version = source.version
         if self._density > _DENSEST:
             return False

@@ -65,24 +65,20 @@ def best_split(target: Target, threads: int, bundles: Bundles, pixels: int) -> S
     )
 
 
-def _multiply(
-    lowering: Lowering,
-    x: Tensor,
-    weights: Value,
-    groups: int,
-    output: Output,
-    reads: str,
-    source: list[object],
-    depth: int,
-) -> None:
+def _multiply(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
+    if product.is_pointwise(op.window):
+        x = lowering.as_matrix(x)
+        reads, source, depth = MATRIX, list[object]([x, x.pixel_stride]), weights.shape[1]
+    else:
+        x, reads, source, depth = product.window_source(lowering, op, x, output)
     program, target, threads = lowering.program, lowering.program.target, lowering.program.machine.threads
-    bundles, width = Bundles.of(target, weights.shape, groups, depth), tile_vectors(target) * target.lanes
+    bundles, width = Bundles.of(target, weights.shape, op.groups, depth), tile_vectors(target) * target.lanes
     split = best_split(target, threads, bundles, output.pixels)
     tiles, shares = nth(split, 0), nth(split, 1)
     inputs = program.scratch(chunk_slices(target) * target.lanes * width)
     places = program.scratch(4 * width, inputs.size)
     sums = program.scratch((1 + -(-bundles.bands // shares) * bundles.band) * width, inputs.size + places.size)
-    task = [output.pixels, tiles, groups, shares, bundles.bands, bundles.band, sums]
+    task = [output.pixels, tiles, op.groups, shares, bundles.bands, bundles.band, sums]
     first = kernels.sparse_sums(
         *task, *bundles.chunking, *source, streams=nonzeros.packed(lowering, weights, bundles),
         group_step=weights.shape[1], inputs=inputs, places=places, reads=reads, ragged=depth % target.lanes != 0,
@@ -90,7 +86,7 @@ def _multiply(
     epilogue = output.epilogue(bundles.outputs % target.lanes != 0)
     second = kernels.sparse_results(*task, *output.arguments(), outputs=bundles.outputs, epilogue=epilogue)
     lowering.allow_in_place(output.tensor, output.operands, [x])
-    tasks = tiles * groups * shares
+    tasks = tiles * op.groups * shares
     cost = threads * thread_cycles(target, threads, bundles, output.pixels, _USUAL_DENSITY, split)
     program.launch([Part(first, tasks, 1), Part(second, tasks, 1)], tasks, cost)
 
@@ -99,7 +95,7 @@ def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output)
     program, (outputs, depth, *_) = lowering.program, weights.shape
     columns = Columns(outputs, depth, product.row_panel_width(program.machine, outputs))
     call = kernels.sparse_row(
-        *output.arguments(), x=x, depth=depth, columns=nonzeros.packed(lowering, weights, columns),
+        *output.arguments(), x=lowering.as_matrix(x), depth=depth, columns=nonzeros.packed(lowering, weights, columns),
         width=columns.width, outputs=outputs, sums=program.scratch(columns.width),
         live=program.scratch(2 * depth, columns.width), epilogue=output.epilogue(outputs % program.lanes != 0),
     )  # fmt: skip
@@ -108,12 +104,12 @@ def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output)
     )
 
 
+def is_one_row(op: ops.Convolution, pixels: int) -> bool:
+    return product.is_pointwise(op.window) and pixels == op.groups == 1
+
+
 def convolve(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
-    if product.is_pointwise(op.window):
-        x = lowering.as_matrix(x)
-        if output.pixels == op.groups == 1:
-            return _multiply_row(lowering, x, weights, output)
-        reads, source, depth = MATRIX, list[object]([x, x.pixel_stride]), weights.shape[1]
+    if is_one_row(op, output.pixels):
+        _multiply_row(lowering, x, weights, output)
     else:
-        x, reads, source, depth = product.window_source(lowering, op, x, output)
-    _multiply(lowering, x, weights, op.groups, output, reads, source, depth)
+        _multiply(lowering, op, x, weights, output)
