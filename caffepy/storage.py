@@ -151,9 +151,9 @@ class Weights(Storage):
     @staticmethod
     def about_to_change(changing: Collection["Weights"]) -> None:
         """For writers inside caffepy. Each observer is told once, of one of them."""
-        concerned = {reference: weights for weights in changing for reference in weights.observers}
-        for reference, weights in concerned.items():
-            if (observer := reference()) is not None:
+        concerned = {reference(): weights for weights in changing for reference in weights.observers}
+        for observer, weights in concerned.items():
+            if observer is not None:
                 observer.before_access(weights)
         for weights in changing:
             weights._checked_copy = None

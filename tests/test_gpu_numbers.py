@@ -85,10 +85,18 @@ def test_shapes_that_choose_other_kernels(shape, text, precision):
     assert_same(source("data", *shape) + text, tolerance=4 * ROUNDING.get(precision, 1e-5), precision=precision)
 
 
-@pytest.mark.parametrize("seed", [0, 1, 3, 4, 8, 9, 10])
-def test_what_the_libraries_refuse_runs_on_our_own_kernels(seed, monkeypatch):
-    monkeypatch.setattr(chooser(build(source("x", 1)).engine.backend.device), "find", lambda problem: None)
-    assert_same(smooth(RandomNet(seed).text), seed)
+@pytest.mark.parametrize("kind", ["Convolution", "Deconvolution"])
+@pytest.mark.parametrize(
+    "fields",
+    ["kernel_size: 1", "kernel_size: 3 pad: 1 group: 12", "kernel_size: [2, 3] stride: [3, 2] dilation: 2 pad: 1"],
+)
+def test_what_the_libraries_refuse_runs_on_our_own_kernels(kind, fields, monkeypatch):
+    with build(source("x", 1)).engine.backend.device as device:
+        monkeypatch.setattr(chooser(device), "find", lambda problem: None)
+    text = source("data", 2, 24, 6, 7) + convolution(f"num_output: 24 {fields}", kind, "a")
+    text += convolution("num_output: 24 kernel_size: 1 group: 2", name="b", bottom="a") + layer("Eltwise", "c", "a b")
+    text += layer("ReLU", "relu", "c", tops="c")
+    assert_same(text + layer("InnerProduct", "y", "c", "inner_product_param { num_output: 5 }"))
 
 
 def test_tuned_engines_give_the_same_numbers(monkeypatch):
@@ -134,6 +142,15 @@ def test_squares_of_large_activations_do_not_overflow_fp16(fields):
         net.backward(y=np.ones_like(net.forward()["y"]))
     assert_close(*(net.blobs["y"].data for net in nets), 4 * ROUNDING["fp16"])
     assert_close(*(net.blobs["data"].diff for net in nets), 8 * ROUNDING["fp16"])
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_argmax_finds_the_largest_of_values_that_are_stored_rounded(precision):
+    text = source("data", 2, 8, 5, 5) + convolution("num_output: 8 kernel_size: 1", name="a") + layer("TanH", "b", "a")
+    text += layer("ArgMax", "best", "b", "argmax_param { axis: 1 }")
+    net = randomise(build(text, convolution("num_output: 8 kernel_size: 1", bottom="b"), precision=precision))
+    outputs = net.forward(["b"])
+    assert np.array_equal(np.take_along_axis(outputs["b"], outputs["best"].astype(int), 1)[:, 0], outputs["b"].max(1))
 
 
 def test_random_numbers_are_those_of_the_cpu():

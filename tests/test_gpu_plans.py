@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,8 +57,37 @@ def test_a_step_is_one_graph_and_moves_only_its_numbers(counts):
     assert +counts == {"graphs": 15, "waits": 14, "uploaded": 14 * 20, "downloaded": 14 * 4}
 
 
+def test_weights_stay_on_the_gpu_around_a_python_layer(counts, monkeypatch):
+    Path("relay.py").write_text(
+        "import caffe\nclass Relay(caffe.Layer):\n    def reshape(self, bottom, top):\n        top[0].reshape(1)\n"
+    )
+    monkeypatch.syspath_prepend(".")
+    net = source("x", 1, 300) + layer("InnerProduct", "y", "x", "inner_product_param { num_output: 300 }")
+    net += layer("Python", "loss", "y", 'loss_weight: 1 python_param { module: "relay" layer: "Relay" }')
+    solver = caffepy.get_solver(write_solver(net=net))
+    solver.step(3)
+    counts.clear()
+    solver.step(1)
+    assert counts["uploaded"] + counts["downloaded"] < 300 * 300
+
+
+def test_an_engine_that_will_not_start_is_passed_over(simulation, monkeypatch):
+    library, statuses = simulation.library("cudnn"), iter([5000])
+    execute = library.cudnnBackendExecute
+    monkeypatch.setattr(library, "cudnnBackendExecute", lambda *given: next(statuses, 0) or execute(*given))
+    nets = [randomise(build(source("x", 1, 16, 5, 11), convolution("y", "x"), device=name)) for name in ("cuda", "cpu")]
+    assert_close(*(net.forward()["y"] for net in nets))
+    assert not list(statuses)
+
+
+def test_a_thread_that_uses_the_second_gpu_never_touches_the_first(counts):
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(lambda: build(BRANCHES, device="cuda:1").forward()).result()
+    assert (counts["chose GPU 0"], counts["chose GPU 1"]) == (0, 1)
+
+
 def test_batches_are_uploaded_by_the_thread_that_makes_them(simulation, monkeypatch):
-    monkeypatch.setattr("caffepy.backends.cuda.mirrors._LEAST_PINNED", 100)
+    monkeypatch.setattr("caffepy.backends.cuda.mirrors.LEAST_SHIPPED", 100)
     delivered, take = [], device.Device.take_sent
     monkeypatch.setattr(device.Device, "take_sent", lambda *given: delivered.append(take(*given)))
     solvers = [caffepy.get_solver(write_solver(), device=name) for name in ("cuda", "cpu")]

@@ -73,6 +73,29 @@ def test_gradients_that_no_scale_fits_are_an_error(gpu):
         linear_solver(1e12).step(40)
 
 
+@pytest.mark.parametrize("precision", ["tf32", "fp16"])
+def test_nan_in_the_data_is_not_rectified_away(gpu, precision):
+    net = LINEAR + layer("ReLU", "relu", "y") + layer("Reduction", "loss", "relu", "loss_weight: 1")
+    solver = caffepy.get_solver(write_solver(net=net.replace("bias_term: false", "")), precision=precision)
+    solver.net.blobs["x"].data[0, 0] = np.nan
+    with pytest.raises(caffepy.TrainingError, match="the loss is nan at iteration 0"):
+        solver.step(1)
+
+
+@pytest.mark.parametrize("side", [4, 200])
+def test_a_bad_label_changes_nothing(gpu, side):
+    net = source("x", 1, 2, side, side) + source("label", 1, side, side) + layer("BatchNorm", "a", "x")
+    solver = caffepy.get_solver(
+        write_solver(net=net + layer("Bias", "b", "a") + layer("SoftmaxWithLoss", "c", "b label"))
+    )
+    solver.step(3)
+    before = weights(solver.net)
+    solver.net.blobs["label"].data[0, 1, 1] = 2
+    with pytest.raises(caffepy.InputError, match=f"the label 2, at position {side + 1}"):
+        solver.step(1)
+    assert weights(solver.net) == before
+
+
 def test_nvcaffes_float16_selects_fp16_on_a_gpu_only(gpu, monkeypatch):
     monkeypatch.delenv("CAFFEPY_PRECISION")
     assert caffepy.get_solver(write_solver()).net.settings.precision == "tf32"

@@ -159,6 +159,14 @@ def test_writes_reach_sharing_nets_and_saved_files(model, tmp_path):
     assert_close(build(TEXT, weights=tmp_path / "saved").forward(x=model.x)["y"], model.y)
 
 
+def test_weights_can_be_loaded_after_a_sharing_net_is_gone(model, tmp_path):
+    model.net.save(tmp_path / "saved")
+    build(TEXT).share_with(model.net)
+    gc.collect()
+    model.net.copy_from(tmp_path / "saved")
+    assert_close(model.net.forward()["y"], model.y)
+
+
 def test_a_range_ends_inside_an_in_place_chain(model):
     assert_close(model.net.forward(end="a")["a"], model.before_relu)
     assert not model.net.blobs["y"].data.any()

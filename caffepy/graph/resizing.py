@@ -9,8 +9,8 @@ from caffepy.graph.sizes import Resolve
 
 
 def _resolved(item: Any, resolve: Resolve) -> Any:
-    if isinstance(item, Op):
-        return dataclasses.replace(item, **{name: _resolved(field, resolve) for name, field in vars(item).items()})  # type: ignore[type-var]
+    if isinstance(item, Op) and dataclasses.is_dataclass(item):
+        return dataclasses.replace(item, **{name: _resolved(field, resolve) for name, field in vars(item).items()})
     if isinstance(item, tuple):
         return getattr(item, "_make", tuple)(_resolved(part, resolve) for part in item)
     return resolve([item])[0]

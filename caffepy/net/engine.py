@@ -62,6 +62,7 @@ class Engine:
         self._watched: dict[Storage, int] = {}
         self._passes = 0
         self._weights_lent = False
+        self._trains = False
         if self.settings.device != "cpu":
             self._use(backends.create(self.settings))  # Now, so that a missing GPU is reported at once.
         self.reshape()
@@ -100,6 +101,17 @@ class Engine:
                     self._cache.clear()
                 self._mode = settings.default_device
 
+    def expect_updates(self) -> None:
+        """A solver will change the weights after every pass."""
+        self._trains = True
+        if self._weights_vary:
+            self._cache.clear()
+
+    @property
+    def _weights_vary(self) -> bool:
+        """Constants are made from the host's copy, so on a device each update would send all weights there and back."""
+        return self._trains and self.settings.device != "cpu"
+
     def compile(self, writes: Mapping[Storage, Value], *, in_place: bool = False) -> Pass:
         if isinstance(self.backend, DeviceBackend):
             return self.backend.compile(writes)
@@ -130,7 +142,8 @@ class Engine:
         return self.cached(layers, segments.split, self._nodes, layers)
 
     def trace(self, layers: range, shapes: Sequence[Shape]) -> ForwardTrace:
-        return self.cached(("trace", layers, *shapes), ForwardTrace, self._nodes[layers.start : layers.stop], shapes)
+        make = partial(ForwardTrace, training=self._weights_vary)
+        return self.cached(("trace", layers, *shapes), make, self._nodes[layers.start : layers.stop], shapes)
 
     def reshape(self, *, hosts: bool = True) -> None:
         """Python layers may draw their data in `reshape`, so it is called exactly as often as in Caffe."""
@@ -245,7 +258,7 @@ class Engine:
                 self.cached(key, self._plan_backward, nodes, loss_scale)({})
 
     def _plan_backward(self, nodes: Sequence[Node], loss_scale: Storage | None) -> Pass:
-        return self.compile(trace_backward(nodes, loss_scale))
+        return self.compile(trace_backward(nodes, loss_scale, self._weights_vary))
 
     def clear_parameter_diffs(self) -> None:
         """By a plan, so that they stay on the device."""

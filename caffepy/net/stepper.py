@@ -48,6 +48,7 @@ class _StepTrace:
 class Stepper:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        engine.expect_updates()
         self._nodes = nodes = engine.structure.nodes
         self._boundary = boundary(nodes)
         self._copies: defaultdict[Storage, Storage] = defaultdict(Storage)

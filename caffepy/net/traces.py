@@ -113,18 +113,18 @@ class Diffs:
                     self.of_parameters[key] = ops.add(ops.reshape(old, blob.shape), gradient) if old else gradient
 
 
-def _retraced(node: Node) -> Traced:
+def _retraced(node: Node, weights_vary: bool) -> Traced:
     bottoms = [read(kept.storage, kept.shape) for kept in map(node.overwritten.get, node.bottoms, node.bottoms)]
-    graph = node.trace(bottoms)
+    graph = node.trace(bottoms, weights_vary)
     if any(value.shape != top.shape and not value.op.dynamic for value, top in zip(graph.tops, node.tops, strict=True)):
         raise node.blame(ShapeError("its bottoms were reshaped since the forward pass", help="run forward() first"))
     return Traced(node, bottoms, graph)
 
 
-def trace_backward(nodes: Sequence[Node], loss_scale: Storage | None) -> dict[Storage, Value]:
+def trace_backward(nodes: Sequence[Node], loss_scale: Storage | None, weights_vary: bool) -> dict[Storage, Value]:
     """Each layer is differentiated at the blobs that it read, so no earlier layer runs again."""
     diffs = Diffs(
-        (_retraced(node) for node in reversed(nodes) if node.runs_backward and node.in_graph),
+        (_retraced(node, weights_vary) for node in reversed(nodes) if node.runs_backward and node.in_graph),
         loss_scale,
         accumulate=True,
         from_blobs=True,

@@ -21,6 +21,7 @@ def cupy():
     failures = {"CUDARuntimeError": real.runtime.CUDARuntimeError}
     kinds = {name: getattr(real.runtime, name) for name in dir(real.runtime) if name.startswith("memcpy")}
     calls = {"memcpyAsync": runtime.memcpy, "memsetAsync": runtime.memset, "getDeviceCount": lambda: 2}
+    calls |= {"getDevice": lambda: runtime.state.device or 0, "setDevice": runtime.set_device}
     cuda = SimpleNamespace(
         Device=runtime.Device,
         Stream=runtime.Stream,
@@ -31,10 +32,13 @@ def cupy():
         alloc_pinned_memory=runtime.pinned,
         nvrtc=kernels.Nvrtc(real.nvrtc),
         runtime=SimpleNamespace(**failures | kinds | calls),
-        driver=real.driver,
+        driver=SimpleNamespace(
+            CUDADriverError=real.driver.CUDADriverError, ctxGetCurrent=lambda: runtime.state.device is not None
+        ),
         memory=real.memory,
     )
-    assert all(hasattr(real, name) for name in vars(cuda))
+    for ours, theirs in ((cuda, real), (cuda.runtime, real.runtime), (cuda.driver, real.driver)):
+        assert all(hasattr(theirs, name) for name in vars(ours))
     return arrays.Module(device.import_cupy(), cuda)
 
 

@@ -3,6 +3,7 @@
 import inspect
 import operator
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -88,6 +89,9 @@ class Module:
     def __getattr__(self, name):
         real = getattr(self._real, name)
         return real if isinstance(real, type) else _Function(real, getattr(np, name))
+
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_all_blocks=runtime.state.streams[-1].record().synchronize)
 
     def ndarray(self, shape, dtype, address):
         return _call(partial(np.reshape, runtime.view(address, 4 * int(np.prod(shape)), dtype)), shape)

@@ -87,7 +87,7 @@ def _submit(stream, workspace, size, compute):
             compute()
 
     runtime.counts["launches"] += 1
-    runtime.Stream.by_pointer[stream].submit(work)
+    runtime.Stream.by_pointer[stream].submit(work if runtime.state.declared else None)  # Nobody reads a trial's result.
     return 0
 
 
@@ -203,7 +203,7 @@ def _operation(descriptor, addresses, tf32):
         }
         if written == "YDESC":
             mode = _named("CUDNN_POINTWISE_", given["DESCRIPTOR"]["POINTWISE_MODE"][0])
-            result = {"ADD": np.add, "RELU_FWD": np.maximum}[mode](values["XDESC"], values.get("BDESC", 0))
+            result = {"ADD": np.add, "RELU_FWD": np.fmax}[mode](values["XDESC"], values.get("BDESC", 0))
         else:
             assert (given["ALPHA"], given["BETA"]) == (1, 0)
             result = _convolution(
@@ -274,7 +274,7 @@ class Cublaslt(_Wrapper):
         def compute():
             left, right = (x.read(tf32).T if flip else x.read(tf32) for x, flip in zip((a, b), flipped, strict=True))
             result = alpha * (left @ right) + (beta * c.read() if beta else 0) + (bias.read() if bias else 0)
-            d.write(np.maximum(result, 0) if "RELU" in epilogue else result)
+            d.write(np.fmax(result, 0) if "RELU" in epilogue else result)
 
         return _submit(stream.value, workspace.value, size.value, compute)
 

@@ -29,10 +29,10 @@ counts = Counter()
 
 
 class _State(threading.local):
-    declared = None
+    declared = device = None
 
     def __init__(self):
-        self.streams, self.devices = [], []
+        self.streams = []
 
 
 state = _State()
@@ -124,11 +124,10 @@ class Device:
     def __init__(self, number):
         self.id = number
 
-    def __enter__(self):
-        state.devices.append(self.id)
 
-    def __exit__(self, *exception):
-        state.devices.pop()
+def set_device(number):
+    state.device = number
+    counts[f"chose GPU {number}"] += 1
 
 
 class _Node:
@@ -151,7 +150,7 @@ class Stream:
     by_pointer: ClassVar = {}
 
     def __init__(self, *, non_blocking):
-        self.ptr, self.device_id, self.capture, self._last = len(self.by_pointer) + 1, state.devices[-1], None, None
+        self.ptr, self.device_id, self.capture, self._last = len(self.by_pointer) + 1, state.device, None, None
         self.by_pointer[self.ptr] = self
 
     def __enter__(self):
@@ -161,7 +160,7 @@ class Stream:
         state.streams.pop()
 
     def submit(self, work, after=None):
-        assert state.devices[-1:] == [self.device_id], "the stream's device is not current"
+        assert state.device == self.device_id, "the stream's device is not current"
         with _lock:
             self._last = _Node(work, [self._last, after], self.capture)
             if self.capture is not None:

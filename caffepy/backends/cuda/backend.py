@@ -59,9 +59,10 @@ class CudaBackend(DeviceBackend):
 
 
 def _launch_order(outputs: Sequence[Value]) -> list[Value]:
-    """Updates of weights come last, after all that reads the old ones, so that they can work in place."""
+    """Checks come first, before anything is stored. Updates of weights come last, so that they can work in place."""
+    checks = [x for x in topological(outputs) if isinstance(x.op, ops.CheckedIndex)]
     updates = {x: x.inputs[0].inputs for x in outputs if x.inputs and isinstance(x.inputs[0].op, ops.Simultaneous)}
-    return topological([*(source for x in outputs for source in updates.get(x, (x,))), *outputs])
+    return topological([*checks, *(source for x in outputs for source in updates.get(x, (x,))), *outputs])
 
 
 def _store_dynamic(results: dict[Storage, Array], storage: Storage, op: Op, *arrays: Array) -> None:

@@ -83,39 +83,43 @@ class Device:
         self.xp = import_cupy()
         self._cuda = cuda = self.xp.cuda
         self.name = f"cuda:{number}"
-        self._handle = cuda.Device(number)
+        self._number = number
         self._lock = threading.RLock()
         self._process = os.getpid()
-        with self._failures(), self._handle:
+        self._entered: list[contextlib.ExitStack] = []
+        with self._current():
             self.lanes: list[Stream] = [cuda.Stream(non_blocking=True) for _ in range(LANES)]
             self.stream = self.lanes[0]
             self._uploads = cuda.Stream(non_blocking=True)
-            self.capability = int(self._handle.compute_capability)
-            self.processors: int = self._handle.attributes["MultiProcessorCount"]
+            self.capability = int(cuda.Device(number).compute_capability)
+            self.processors: int = cuda.Device(number).attributes["MultiProcessorCount"]
         self._arena = Block(0, 0, None)
 
     def __enter__(self) -> "Device":
         if os.getpid() != self._process:
             raise DeviceError("a GPU cannot be used after a fork", help='start processes by "spawn"')
-        self._lock.acquire()
-        self._handle.__enter__()
-        self.stream.__enter__()
+        with contextlib.ExitStack() as stack:
+            for context in (self._lock, self._current(), self.stream):
+                stack.enter_context(context)
+            self._entered.append(stack.pop_all())
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        try:
-            self.stream.__exit__(None, None, None)
-            self._handle.__exit__(None, None, None)
-        finally:
-            self._lock.release()
-        if error:
-            with self._failures():
-                raise error
+    def __exit__(self, *exception: Any) -> None:
+        self._entered.pop().__exit__(*exception)
 
     @contextlib.contextmanager
-    def _failures(self) -> Iterator[None]:
+    def _current(self) -> Iterator[None]:
+        """CuPy's own context would end by selecting GPU 0, and so take memory on a GPU that the thread never used."""
+        runtime = self._cuda.runtime
         try:
-            yield
+            before = runtime.getDevice() if self._cuda.driver.ctxGetCurrent() else None
+            if before != self._number:
+                runtime.setDevice(self._number)
+            try:
+                yield
+            finally:
+                if before not in (None, self._number):
+                    runtime.setDevice(before)
         except self._cuda.memory.OutOfMemoryError as error:
             raise out_of_memory(str(error).removeprefix("Out of memory ").rstrip(".")) from None
         except (self._cuda.runtime.CUDARuntimeError, self._cuda.driver.CUDADriverError) as error:
@@ -130,7 +134,8 @@ class Device:
     def arena(self, size: int) -> int:
         """The address of at least that many bytes, which last for one pass."""
         if size > self._arena.size:
-            self._arena = Block(0, 0, None)  # Otherwise both would have to fit.
+            self._arena = Block(0, 0, None)
+            self.xp.get_default_memory_pool().free_all_blocks()  # Or it would keep each one that was outgrown.
             self._arena = self.allocate(size)
         return self._arena.address
 
@@ -153,12 +158,12 @@ class Device:
     def copy(self, target: int, source: int, size: int) -> None:
         self._cuda.runtime.memcpyAsync(target, source, size, self._cuda.runtime.memcpyDeviceToDevice, self.stream.ptr)
 
-    def clear(self, block: Block) -> None:
-        self._cuda.runtime.memsetAsync(block.address, 0, block.size, self.stream.ptr)
+    def clear(self, address: int, size: int) -> None:
+        self._cuda.runtime.memsetAsync(address, 0, size, self.stream.ptr)
 
     def send_ahead(self, values: Array) -> tuple[Floats, Block]:
         """A pinned copy and a device's, made beside the main stream's work. It needs no `with device:`."""
-        with self._failures(), self._handle, self._uploads:
+        with self._current(), self._uploads:
             pinned, block = self.pinned(values.size).reshape(values.shape), self.allocate(4 * values.size)
             pinned[...] = values
             self.upload(block.address, pinned, self._uploads)
@@ -171,7 +176,7 @@ class Device:
 
     def array(self, address: int, shape: Shape) -> Array:
         """A CuPy view of dense float32 values."""
-        memory = self._cuda.UnownedMemory(address, 4 * int(np.prod(shape)), None, self._handle.id)
+        memory = self._cuda.UnownedMemory(address, 4 * int(np.prod(shape)), None, self._number)
         return self.xp.ndarray(shape, np.float32, self._cuda.MemoryPointer(memory, 0))
 
     def capture(self, launch_all: Callable[[], object]) -> Graph:

@@ -55,6 +55,8 @@ def _fused(op: WithEpilogue, core: Value, others: Sequence[Value]) -> Value | No
     x, weights = core.inputs
     operands, formula = [core, *others], op.formula
     relu = formula.kind == "where" and formula is expr.rectify(formula.args[2])
+    if relu and not weights.constant:  # The libraries may rectify NaN to 0, which would hide that training diverges.
+        return None
     per_channel = (1, core.shape[1], *[1] * (core.rank - 2))
     large = [True, *(((1,) * core.rank + x.shape)[-core.rank :] != per_channel and x.size > 1 for x in others)]
     terms = _linear(formula.args[2] if relu else formula, large)

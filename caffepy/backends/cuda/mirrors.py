@@ -13,8 +13,8 @@ from caffepy.backends.cuda.device import Block, Device, Event
 from caffepy.graph.core import Array, Shape
 from caffepy.storage import Floats, Shipped, Storage
 
-_LEAST_PINNED = 2**14
-"""In floats. CUDA sends less than that along with the command."""
+LEAST_SHIPPED = 2**14
+"""In floats. Less is neither pinned nor sent ahead, since CUDA sends it along with the command."""
 _Uses = Sequence[tuple[Storage, Shape]]
 
 
@@ -101,7 +101,7 @@ class Mirror:
 
     def _host(self, storage: Storage, count: int) -> Floats:
         """The memory for a transfer. What moves more than once, unlike most weights, is pinned where it lives."""
-        if self._moved and count >= _LEAST_PINNED and self._pinned is not storage.memory and not storage.lent:
+        if self._moved and count >= LEAST_SHIPPED and self._pinned is not storage.memory and not storage.lent:
             self._finish_sending()
             self._pinned = self.device.pinned(storage.memory.size)
             storage.move_to(self._pinned)
@@ -137,7 +137,7 @@ def run(device: Device, reads: _Uses, writes: _Uses, work: Callable[[list[int]],
 
 
 def copy(device: Device, source: Storage, target: Storage, shape: Shape) -> None:
-    if math.prod(shape) < _LEAST_PINNED and not mirror_on(device, source).has(shape):  # Labels are checked on the host.
+    if math.prod(shape) < LEAST_SHIPPED and not mirror_on(device, source).has(shape):  # Labels are checked on the host.
         target.view(shape)[...] = source.read(shape)
         return
     size = 4 * math.prod(shape)
@@ -145,7 +145,7 @@ def copy(device: Device, source: Storage, target: Storage, shape: Shape) -> None
 
 
 def ship(device: Device, values: Array) -> Floats:
-    if values.size < _LEAST_PINNED:
+    if values.size < LEAST_SHIPPED:
         return values  # type: ignore[no-any-return]
     pinned, block = device.send_ahead(values)
     shipped = pinned.view(Shipped)

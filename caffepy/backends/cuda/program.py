@@ -18,6 +18,11 @@ def width(number_type: str) -> int:
     return 4 if number_type == FP32 else 2
 
 
+def aligned(size: int) -> int:
+    """Buffers start on as many bytes as the libraries want of a workspace."""
+    return -(-size // 256) * 256
+
+
 class Compiled(NamedTuple):
     """One of our kernels. Its parameters are the launch's tensors, and then these numbers."""
 

@@ -6,7 +6,7 @@ anyway, such as the gradient behind a ReLU, is summed while it is at hand.
 
 from caffepy.backends.cuda.kernels import reductions, strided
 from caffepy.backends.cuda.lowering import Lowering
-from caffepy.backends.tensors import Tensor, common_order
+from caffepy.backends.tensors import FP32, Tensor, common_order
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
 from caffepy.graph.expr import Expr
@@ -40,7 +40,10 @@ def summed_at_once(lowering: Lowering, value: Value) -> bool:
     for reader in lowering.readers[value]:
         if isinstance(reader.op, ops.Reduce | WithPrologue) and reader not in lowering.lowered:
             whole = ops.Elementwise(strided.COPY).shape(*[x.shape for x in reader.inputs])
-            if whole == value.shape and all(x is value or _is_ready(lowering, x) for x in reader.inputs):
+            core = reader.op.core if isinstance(reader.op, WithPrologue) else reader.op
+            # A maximum is later looked for among the stored values, so it has to be of those, rounded as they are.
+            exact = core.kind == "sum" or lowering.number_type(value) == FP32
+            if exact and whole == value.shape and all(x is value or _is_ready(lowering, x) for x in reader.inputs):
                 lowering.tensors[reader] = reduce(lowering, reader.op, reader, value)
                 return True
     return False

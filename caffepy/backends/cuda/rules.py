@@ -12,6 +12,7 @@ from caffepy.backends.cuda import products, reducing
 from caffepy.backends.cuda.epilogues import Fused
 from caffepy.backends.cuda.kernels import indexing, reductions, strided, windows
 from caffepy.backends.cuda.lowering import Lowering
+from caffepy.backends.cuda.mirrors import LEAST_SHIPPED
 from caffepy.backends.cuda.rewrites import Blocked, is_depthwise
 from caffepy.backends.rewrites import RowProduct
 from caffepy.backends.tensors import FP32, Tensor, channels_last, common_order, natural
@@ -119,8 +120,8 @@ def _uniform(lowering: Lowering, op: ops.Uniform, value: Value) -> Tensor:
 
 
 def given_indices(value: Value) -> Value | None:
-    """If these are checked indices that the caller gives as they are: that Input. The plan checks it beforehand."""
-    if not isinstance(value.op, ops.CheckedIndex):
+    """If these are a few checked indices that the caller gives as they are: that Input. The host checks it first."""
+    if not isinstance(value.op, ops.CheckedIndex) or value.size >= LEAST_SHIPPED:
         return None
     source = value.inputs[0]
     while isinstance(source.op, ops.Reshape):

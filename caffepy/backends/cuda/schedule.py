@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from caffepy.backends.cuda.program import Launch, Program, width
+from caffepy.backends.cuda.program import Launch, Program, aligned, width
 from caffepy.backends.tensors import ARENA, Buffer
 
-_ALIGNMENT = 256
 _LEAST_SHARED = 2**16
 _LONG_AGO = 32
 _LAUNCH_COST = 2**22
@@ -76,7 +75,7 @@ class Schedule:
                 needs |= writers[tensor.buffer]
             for buffer in (tensor.buffer for tensor in tensors[:writes]):
                 if buffer.region == ARENA and buffer not in slots:
-                    size = -(-buffer.size * width(buffer.number_type) // _ALIGNMENT) * _ALIGNMENT
+                    size = aligned(buffer.size * width(buffer.number_type))
                     slot = _free_slot(shared, size, at, self._with_ancestors(needs)) if size >= _LEAST_SHARED else None
                     if slot is None:
                         slot = _Slot(size)

@@ -3,10 +3,10 @@
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
-from itertools import islice
+from functools import cache, lru_cache, partial
+from itertools import accumulate, islice
 from typing import Any
 
 from caffepy import settings
@@ -15,6 +15,7 @@ from caffepy.backends.cuda.device import Device
 from caffepy.backends.cuda.libraries.cublaslt import Cublaslt
 from caffepy.backends.cuda.libraries.cudnn import Cudnn
 from caffepy.backends.cuda.libraries.problem import Engine, Problem, Refused
+from caffepy.backends.cuda.program import aligned
 
 _MOST_KEPT = 2048
 _CANDIDATES = 8
@@ -60,22 +61,30 @@ class Chooser:
     def _candidates(self, problem: Problem) -> Iterator[tuple[str, Engine]]:
         for name in ("cublaslt", "cudnn") if math.prod(problem.y[2:]) == 1 else ("cudnn", "cublaslt"):
             for engine in islice(self._libraries[name].engines(problem), _CANDIDATES):
-                yield name, engine
+                if self._works(engine):
+                    yield name, engine
+
+    def _trial(self, engine: Engine) -> Callable[[], None]:
+        """A launch on zeros."""
+        device, problem = self._device, engine.problem
+        sizes = [4 * problem.shape(name)[0] * problem.strides(name)[0] for name in problem.names]
+        *starts, total = accumulate((aligned(size) for size in (sizes[0], engine.workspace, *sizes[1:])), initial=0)
+        base = device.arena(total)
+        device.clear(base, total)
+        return partial(engine.__call__, [base + start for start in starts], device.stream.ptr)
+
+    def _works(self, engine: Engine) -> bool:
+        """A library may plan what it then refuses to start."""
+        try:
+            self._trial(engine)()
+        except Refused:
+            return False
+        return True
 
     def _time(self, engine: Engine) -> float:
         """Inside a graph, or small kernels would only measure Python."""
-        device, problem = self._device, engine.problem
-        sizes = [4 * problem.shape(name)[0] * problem.strides(name)[0] for name in problem.names]
-        blocks = [device.allocate(size) for size in (sizes[0], engine.workspace, *sizes[1:])]
-        for block in blocks:
-            device.clear(block)
-
-        def repeat() -> None:
-            for _ in range(_REPEATS):
-                engine([block.address for block in blocks], device.stream.ptr)
-
-        repeat()
-        graph, laps = device.capture(repeat), []
+        device, launch = self._device, self._trial(engine)
+        graph, laps = device.capture(lambda: [launch() for _ in range(_REPEATS)]), []
         for _ in range(_ROUNDS):
             device.stream.synchronize()
             start = time.perf_counter()

@@ -9,7 +9,6 @@ from typing import Any
 
 from caffepy.backends.cuda import device
 from caffepy.backends.cuda.libraries.problem import Engine, Problem, Refused, stored_as
-from caffepy.errors import DeviceError
 
 # A test compares these with the headers.
 NUMBERS = {
@@ -44,7 +43,7 @@ def _check(status: int) -> None:
     if status == NUMBERS["CUBLAS_STATUS_ALLOC_FAILED"]:
         raise device.out_of_memory("cuBLASLt found no room")
     if status:
-        raise Refused(f"status {status}")
+        raise Refused(f"cuBLASLt failed with status {status}")
 
 
 class _Descriptor:
@@ -89,10 +88,7 @@ class Cublaslt:
         self._library.cublasLtGetVersion.restype = ctypes.c_size_t
         self.version: int = self._library.cublasLtGetVersion()
         self._handle = _POINTER()
-        try:
-            _check(self._library.cublasLtCreate(ctypes.byref(self._handle)))
-        except Refused as error:
-            raise DeviceError(f"cuBLASLt does not start: {error}") from None
+        _check(self._library.cublasLtCreate(ctypes.byref(self._handle)))
         self._wishes = wishes = _Descriptor("MatmulPreference")
         wishes.set("PREF_MAX_WORKSPACE_BYTES", ctypes.c_uint64(_WORKSPACE))
         # Split sums are then combined in float32, and in a fixed order.
@@ -123,13 +119,8 @@ class Cublaslt:
         alpha, beta = (ctypes.byref(ctypes.c_float(x)) for x in (1, "z" in addresses))
         a, b, c, d = ((_POINTER(addresses[x]), y.pointer) for x, y in zip(product.names, product.layouts, strict=True))
         rest = algorithm, _POINTER(workspace), ctypes.c_size_t(room), _POINTER(stream)
-        try:
-            if "b" in addresses:
-                product.operation.set("DESC_BIAS_POINTER", _POINTER(addresses["b"]))
-            _check(
-                self._library.cublasLtMatmul(
-                    self._handle, product.operation.pointer, alpha, *a, *b, beta, *c, *d, *rest
-                )
-            )
-        except Refused as error:
-            raise DeviceError(f"cuBLASLt failed: {error}") from None
+        if "b" in addresses:
+            product.operation.set("DESC_BIAS_POINTER", _POINTER(addresses["b"]))
+        _check(
+            self._library.cublasLtMatmul(self._handle, product.operation.pointer, alpha, *a, *b, beta, *c, *d, *rest)
+        )

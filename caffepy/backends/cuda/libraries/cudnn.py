@@ -36,7 +36,7 @@ def _check(status: int) -> None:
         device.library("cudnn").cudnnGetLastErrorString(reason, ctypes.c_size_t(len(reason)))
         if status == NUMBERS["STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"]:
             raise device.out_of_memory("cuDNN found no room")
-        raise Refused(f"status {status}, {reason.value.decode(errors='replace')}")
+        raise Refused(f"cuDNN failed with status {status}: {reason.value.decode(errors='replace')}")
 
 
 class Descriptor:
@@ -122,7 +122,8 @@ def _operations(problem: Problem) -> list[Descriptor]:
     operations = [Descriptor(kind, stem, CONV_DESC=_descriptors(convolution), **scaling, **tensors)]
     for added, before, after in zip(epilogue, results, results[1:], strict=False):
         mode = "POINTWISE_ADD" if added else "POINTWISE_RELU_FWD"
-        step = Descriptor("POINTWISE", MODE=("POINTWISE_MODE", mode), MATH_PREC=("DATA_TYPE", "DATA_FLOAT"))
+        nans: dict[str, Attribute] = {} if added else {"NAN_PROPAGATION": ("NAN_PROPOGATION", "PROPAGATE_NAN")}
+        step = Descriptor("POINTWISE", "", MODE=("POINTWISE_MODE", mode), MATH_PREC=("DATA_TYPE", "DATA_FLOAT"), **nans)
         tensors = {"XDESC": before, "YDESC": after} | ({"BDESC": _tensor(problem, added)} if added else {})
         operations.append(Descriptor("OPERATION_POINTWISE", "", PW_DESCRIPTOR=_descriptors(step), **tensors))
     return operations
@@ -152,7 +153,7 @@ class Cudnn:
         try:
             _check(self._library.cudnnCreate(ctypes.byref(self._handle)))
         except Refused as error:
-            raise DeviceError(f"cuDNN does not start: {error}", help="it has to match CuPy's CUDA version") from None
+            raise DeviceError(error.message, help="it has to match CuPy's CUDA version") from None
 
     def _graph(self, problem: Problem) -> Attribute:
         if len(problem.window.kernel) > 3:
@@ -191,14 +192,11 @@ class Cudnn:
         return Engine(partial(self._run, plan), problem, workspace, _is_fast(problem, engine), choice)
 
     def _run(self, plan: Descriptor, addresses: dict[str, int], workspace: int, stream: int) -> None:
-        try:
-            pack = Descriptor(
-                "VARIANT_PACK",
-                UNIQUE_IDS=("INT64", [*map(ord, addresses)]),
-                DATA_POINTERS=("VOID_PTR", [*addresses.values()]),
-                WORKSPACE=("VOID_PTR", workspace),
-            )
-            _check(self._library.cudnnSetStream(self._handle, _POINTER(stream)))
-            _check(self._library.cudnnBackendExecute(self._handle, plan.pointer, pack.pointer))
-        except Refused as error:
-            raise DeviceError(f"cuDNN failed: {error}") from None
+        pack = Descriptor(
+            "VARIANT_PACK",
+            UNIQUE_IDS=("INT64", [*map(ord, addresses)]),
+            DATA_POINTERS=("VOID_PTR", [*addresses.values()]),
+            WORKSPACE=("VOID_PTR", workspace),
+        )
+        _check(self._library.cudnnSetStream(self._handle, _POINTER(stream)))
+        _check(self._library.cudnnBackendExecute(self._handle, plan.pointer, pack.pointer))

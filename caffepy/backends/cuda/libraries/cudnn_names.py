@@ -1,7 +1,7 @@
 """The constants of cuDNN 9 that we use, without their prefix. A test compares them with its header."""
 
 _BY_STEM = {
-    "ATTR_POINTWISE": {"MODE": 0, "MATH_PREC": 1},
+    "ATTR_POINTWISE": {"MODE": 0, "MATH_PREC": 1, "NAN_PROPAGATION": 2},
     "ATTR_CONVOLUTION": {
         "COMP_TYPE": 100, "CONV_MODE": 101, "DILATIONS": 102, "FILTER_STRIDES": 103, "POST_PADDINGS": 104,
         "PRE_PADDINGS": 105, "SPATIAL_DIMS": 106,
@@ -35,8 +35,10 @@ _BY_STEM = {
         "HANDLE": 0, "DATA_TYPE": 1, "BOOLEAN": 2, "INT64": 3, "FLOAT": 4, "VOID_PTR": 6, "CONVOLUTION_MODE": 7,
         "HEUR_MODE": 8, "KNOB_TYPE": 9, "NUMERICAL_NOTE": 11, "POINTWISE_MODE": 14, "BACKEND_DESCRIPTOR": 15,
         "BEHAVIOR_NOTE": 19,
+        "NAN_PROPOGATION": 10,
     },
     "DATA": {"FLOAT": 0, "HALF": 2, "BFLOAT16": 9},
+    "PROPAGATE": {"NAN": 1},
     "CROSS": {"CORRELATION": 1},
     "POINTWISE": {"ADD": 0, "RELU_FWD": 100},
     "HEUR_MODE": {"FALLBACK": 2, "A": 3},

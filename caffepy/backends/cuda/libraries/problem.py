@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from caffepy.backends.tensors import FP32, channels_last, dense_strides
+from caffepy.errors import DeviceError
 from caffepy.graph import ops
 from caffepy.graph.core import Shape
 
@@ -83,5 +84,5 @@ class Engine(NamedTuple):
         self.run(dict(zip(self.problem.names, (written, *read), strict=True)), workspace, stream)
 
 
-class Refused(Exception):
+class Refused(DeviceError):
     """A library cannot do what it was asked."""
