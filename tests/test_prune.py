@@ -228,6 +228,7 @@ def test_python_layers_run_only_when_allowed():
         ("--threshold 1 --net net.prototxt --mean 1", 1, "apply to pictures"),
         ("--threshold 1 --exclude c2", 1, 'did you mean "c/2"'),
         ("--threshold 1 --include c1_Scale", 1, "no weights to prune in those layers"),
+        ("--channels 0.5 --net net.prototxt -o .", 1, "is a folder"),
         ("--threshold 1 --compact", 1, "can be compact"),
         ("--threshold 1 --net in.caffemodel", 1, "not a prototxt"),
         ("--threshold 1 --net net.prototxt --plot gone/p.png", 1, "cannot write gone/p.png"),

@@ -150,3 +150,19 @@ def test_pictures_are_prepared_as_the_net_says_and_a_bad_one_is_left_out():
     result = call(f"prune {LENET}/lenet.caffemodel -o out.caffemodel {arguments}")
     assert "lenet.caffepy.toml" in result.stderr
     assert result.stderr.count("bad.png") == 1
+    assert "calibrating on 5 samples" in result.stderr
+
+
+def test_a_net_that_works_at_one_batch_size_only():
+    save_model(*BLOCK[:2], layer("Reshape", "r", "a", "reshape_param { shape { dim: [16, 400] } }"), dense("z", "r", 2))
+    np.save("x.npy", np.load("x.npy")[:20])
+    assert prune("x.npy --net net.prototxt --sparsity 0.5 --calibrate")["drift"]["z"] < 0.2
+
+
+def test_a_wide_layer_is_solved_as_exactly():
+    random = np.random.default_rng(0)
+    inputs = (random.normal(size=(1, 6000, 300)) + 1).astype(np.float32)
+    truth = random.normal(size=(1, 2, 300)).astype(np.float32)
+    equations = Equations(np.zeros_like(truth), 6000)
+    equations.add(inputs, inputs @ truth.mT)
+    assert_close(equations.solve(None), truth, 0.03)

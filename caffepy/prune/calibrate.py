@@ -23,6 +23,7 @@ Batch = Mapping[str, Floats]
 
 _WORTH_THREADS = 2**17
 """Weights of a layer. BLAS's threads spin beside the nets' own, and small products only lose by them."""
+_GATHERED_AT_ONCE = 2**22
 _LEAST_ROWS = 2**15
 _ROWS_PER_UNKNOWN = 6
 _MOST_UNKNOWNS = 10_000
@@ -110,15 +111,15 @@ class Calibration(NamedTuple):
         view = filters(weights, spec)
         unknowns = view[0, 0].size
         rows = max(_LEAST_ROWS, _ROWS_PER_UNKNOWN * unknowns) if unknowns <= _MOST_UNKNOWNS else unknowns // 2
-        available = [sum(map(np.size, self._tops(places[0], theirs))) // self._width(places[0])] * len(places)
-        equations = Equations(view.reshape(*view.shape[:2], -1), min(rows, sum(available)))
+        available = len(places) * sum(map(np.size, self._tops(places[0], theirs))) // self._width(places[0])
+        equations = Equations(view.reshape(*view.shape[:2], -1), min(rows, available))
         for at in places:
             ours, theirs = ours.advanced(at), theirs.advanced(at + 1)
             self._collect(equations, at, ours, theirs, rows // len(places))
-        if not equations.is_finite():
-            help = "check the weights, and how the inputs are prepared"
-            raise InputError(f'on the calibration data the layer "{spec.name}" meets NaN or infinity', help=help)
         if equations.count:
+            if not equations.is_finite():
+                help = "check the weights, and how the inputs are prepared"
+                raise InputError(f'on the calibration data the layer "{spec.name}" meets NaN or infinity', help=help)
             gains = self.pruned.gains(spec, (node.layer.spec for node in nodes[places[0] + 1 :]))
             kept = filters(self.pruned.weights(spec.name).reshape(weights.shape) != 0, spec)
             view[...] = equations.solve(_chooser(self.rule, view != 0, kept, gains)).reshape(view.shape)
@@ -140,7 +141,7 @@ class Calibration(NamedTuple):
         bias = blobs[1].read().reshape(len(equations.weights), 1, -1) if len(blobs) > 1 else np.float32(0)
         ends = np.cumsum([0, *(y.size // self._width(at) for y in tops)])
         chosen = np.sort(random.choice(ends[-1], min(rows, ends[-1]), replace=False))
-        piece = max(1, 2**22 // equations.weights[:, 0].size)
+        piece = max(1, _GATHERED_AT_ONCE // equations.weights[:, 0].size)
         for x, y, first, own in zip(bottoms, tops, ends, np.split(chosen, chosen.searchsorted(ends[1:])), strict=False):
             if len(own) and spec.name in self.outputs:
                 y = y.compress(self.outputs[spec.name], channel_axis(spec, x.ndim))

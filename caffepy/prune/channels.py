@@ -1,5 +1,6 @@
 """Removing whole channels, from the weights and from the nets' text."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -65,11 +66,11 @@ def narrowed(model: Model, fraction: float, selection: Selection, measured: Loud
     by_layer: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)
     for size in changed:
         by_layer[size.spec.name][size.field] = _counts(size, stays)
-    smaller.file.net = definitions.resized(model.file.net, by_layer)
+    file = dataclasses.replace(smaller.file, net=definitions.resized(smaller.file.hollow(), by_layer), _held=None)
     texts = [_text(net, changed, stays) for net in model.nets]
     nets = [parse_net(text, net.path) for text, net in zip(texts, model.nets, strict=True)]
     return Narrowed(
-        Model(smaller.file, model.path, nets),
+        Model(file, model.path, nets),
         texts,
         {name: stays[ids] for name, ids in flow.outputs.items()},
         {name: next(filter(None, reasons[ids])) for name, ids in flow.outputs.items() if any(reasons[ids])},

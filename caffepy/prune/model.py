@@ -74,22 +74,24 @@ class Model:
                 self._copies[self.key(layer.name, position)].append((index, position))
         self.names = list(dict.fromkeys(layer.name for layer in file.layers if layer.blobs))
         """Of the layers that have weights."""
-        self.guessed = [name for name in self.names if not self.specs[name].type]
-        """The layers whose type nothing states, so that it follows from their shapes."""
-        for name in self.guessed:
-            self.specs[name] = pb.LayerParameter(name=name, type=_likely_type(self.blob(name, 0)))
+        self.guessed = [name for name in self.names if not self._is_defined(name)]
+        """The layers with no definition that fits, so that their type follows from their shapes."""
         for net in nets:
             self._check_fit(net)
+        for name in self.guessed:
+            self.specs[name] = pb.LayerParameter(name=name, type=_likely_type(self.blob(name, 0)))
+
+    def _is_defined(self, name: str) -> bool:
+        spec, weights = self.specs[name], self.blob(name, 0)
+        return bool(spec.type) and (spec.type not in LINEAR or weights is None or _has_filters(weights, spec))
 
     def _check_fit(self, net: NetFile) -> None:
         if not any(spec.name in self.names for spec in net.net.layer):
             raise WeightsError(f"{self.path} has weights for none of the layers of {net.path}")
         for spec, origin in zip(net.net.layer, net.origins, strict=True):
             if spec.type in LINEAR and (weights := self.blob(spec.name, 0)) is not None:
-                groups = groups_of(spec)
                 outputs = (spec.convolution_param if spec.type in CONVOLUTIONS else spec.inner_product_param).num_output
-                fits = weights.ndim > 1 and weights.size and groups and not len(weights) % groups
-                if not fits or groups * filters(weights, spec).shape[1] != outputs:
+                if not _has_filters(weights, spec) or groups_of(spec) * filters(weights, spec).shape[1] != outputs:
                     message = f"{outputs} does not fit the weights of shape {weights.shape} in {self.path}"
                     help = "give the prototxt that the weights came with"
                     raise origin.blame(spec.name, FieldError("num_output", message, help=help))
@@ -161,6 +163,10 @@ class Model:
             return np.abs(blobs.get(0, np.ones(1))) if spec.type == "Scale" else np.ones(1)
         factor: NDArray[np.float64] = (np.abs(blobs[1] / blobs[2]) + max(spec.batch_norm_param.eps, 1e-12)) ** -0.5
         return factor * np.abs(blobs[3]) if 3 in blobs and blobs[3].size == factor.size else factor
+
+
+def _has_filters(weights: Reals, spec: pb.LayerParameter) -> bool:
+    return weights.ndim > 1 and weights.size > 0 and groups_of(spec) > 0 and len(weights) % groups_of(spec) == 0
 
 
 def _likely_type(weights: Reals | None) -> str:

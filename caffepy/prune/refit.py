@@ -8,19 +8,20 @@ from collections.abc import Callable
 import numpy as np
 
 from caffepy.blob import Floats
-from caffepy.prune.masks import Mask
+from caffepy.prune.masks import Mask, Reals
 
 Chooser = Callable[[Floats, float], Mask]
 """Which weights stay, given what each is worth and how much of the pruning is due, from 0 to 1."""
 
-_STEPS = 60
-_PRUNING_STEPS = 30
+_STEPS = 40
+_PRUNING_STEPS = 25
 _PENALTY = 0.3
 _LEAST_RIDGE = 0.003
 _RIDGE_PER_UNKNOWN = 0.1
 """The fewer the equations for each unknown, the harder the weights are pulled towards the trained ones."""
 _QUIETEST = 1e-3
 """An input that is all but silent on these samples counts as this loud, against the mean: others may wake it."""
+_SMALLEST_HALF = 128
 _CHUNK = 2**23
 
 
@@ -58,7 +59,7 @@ class Equations:
 
     def is_finite(self) -> bool:
         self._absorb()
-        return bool(np.isfinite(self._pull).all())
+        return bool(np.isfinite(self._pull).all() and np.isfinite(self._scales()).all())
 
     def _scales(self) -> Floats:
         squares = sum(np.square(x).sum(1) for x in self._rows) if self._gram is None else self._gram.diagonal(0, 1, 2)
@@ -68,14 +69,15 @@ class Equations:
 
     def _divider(self, scales: Floats, ridge: float) -> Callable[[Floats], Floats]:
         """Multiplies by the inverse of the scaled Gram matrix plus the ridge."""
+        lengths = scales * self.count**0.5
         if self._gram is not None:
-            inverse = _inverse(self._gram / (scales * scales.mT * np.float32(self.count)), ridge)
+            inverse = _inverse(self._gram / lengths / lengths.mT, ridge)
             return lambda x: x @ inverse
-        rows = np.concatenate(self._rows, 1) / (scales * self.count**0.5)
+        rows = np.concatenate(self._rows, 1) / lengths
         mixed = _inverse(rows @ rows.mT, ridge) @ rows
         return lambda x: (x - x @ rows.mT @ mixed) / np.float32(ridge)
 
-    def solve(self, choose: Chooser | None) -> Floats:
+    def solve(self, choose: Chooser | None) -> Reals:
         """With no chooser every weight stays."""
         self._absorb()
         scales = self._scales()
@@ -97,6 +99,18 @@ class Equations:
         return sparse / scales + np.float32(0)  # Which turns -0.0 into 0.
 
 
-def _inverse(gram: Floats, ridge: float) -> Floats:
+def _inverse(gram: Reals, ridge: float) -> Floats:
     np.einsum("gii->gi", gram)[...] += ridge
-    return np.linalg.inv(gram).astype(np.float32, copy=False)
+    root = _inverse_root(gram)
+    return root.mT @ root
+
+
+def _inverse_root(matrix: Reals) -> Floats:
+    """The inverse of the Cholesky factor, by halves. `linalg.inv` on the whole takes four times as long."""
+    half = matrix.shape[1] // 2
+    if half < _SMALLEST_HALF:
+        return np.linalg.inv(np.linalg.cholesky(matrix)).astype(np.float32, copy=False)
+    first = _inverse_root(matrix[:, :half, :half])
+    below = matrix[:, half:, :half] @ first.mT
+    second = _inverse_root(matrix[:, half:, half:] - below @ below.mT)
+    return np.block([[first, np.zeros_like(below.mT)], [-second @ below @ first, second]])

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from caffepy.errors import Error, FileError
 from caffepy.formats import files, weightsfile
 from caffepy.formats.netfile import read_net
+from caffepy.net import Net
 from caffepy.prune import channels, sparse
 from caffepy.prune.calibrate import Calibration
 from caffepy.prune.channels import Narrowing
@@ -70,10 +71,12 @@ def _moved_card(source: Path, target: Path) -> str:
 
 
 class Job:
-    """All that can be checked is checked before the work starts, and nothing is written until it has succeeded."""
+    """All that can be checked is checked before the work starts."""
 
     def __init__(self, request: Request, note: Callable[[str], None], progress: Progress) -> None:
         self._request, self._note, self._progress = request, note, progress
+        if request.output.is_dir():
+            raise FileError(f"cannot write {request.output}: it is a folder")
         self._texts = _beside(request.output, request.nets) if isinstance(request.method, Narrowing) else []
         self._cards = {
             _card(new): _moved_card(_card(old), new)
@@ -159,26 +162,29 @@ class Job:
         return result
 
     def run(self) -> dict[str, Any]:
-        """Writes the files, and returns the report."""
+        """Writes the files, and returns the report. A job runs once."""
+        report, pruned = self._prune_and_write()
+        del self._model  # The nets have their own copies, and running them takes the most memory.
+        if self._trials and pruned:
+            nets, batch = (self._original, pruned), next(self._trials.test_batches(self._original))
+            report |= {"data": self._trials.source, **self._trials.compare(*nets)._asdict()}
+            report |= {"batch_size": size_of(batch), "time_ms": pruning_report.pair(*time_in_turns(nets, batch))}
+        return report
+
+    def _prune_and_write(self) -> tuple[dict[str, Any], Net | None]:
         request = self._request
         result = self._pruned(request.method, request.calibrate)
-        measured: dict[str, Any] = {}
-        uses: pruning_report.Uses | None
-        if trials := self._trials:
-            nets = self._original, trials.open(result.model)
-            batch = next(trials.test_batches(self._original))
-            times = time_in_turns(nets, batch)
-            uses = pruning_report.uses(nets, (self._model, result.model))
-            measured = {"data": trials.source, **trials.compare(*nets)._asdict()}
-            measured |= {"batch_size": size_of(batch), "time_ms": pruning_report.pair(*times)}
-        else:
-            uses = pruning_report.declared_uses((self._model, result.model))
-        report = pruning_report.counts(self._model, result.model, self._selection, result.obstacles, uses) | measured
-        if self._request.plot:
-            report["curves"] = self._curves()
+        models, pruned = (self._model, result.model), self._trials.open(result.model) if self._trials else None
+        uses = pruning_report.uses((self._original, pruned), models) if pruned else pruning_report.declared_uses(models)
+        report: dict[str, Any] = {
+            "output": str(request.output),
+            "compact": self._compact,
+            "nets": list(map(str, self._texts)),
+        }
+        report |= pruning_report.counts(*models, self._selection, result.obstacles, uses)
         self._write(result)
         report["bytes"] = pruning_report.pair(self._bytes, request.output.stat().st_size)
-        return {"output": str(request.output), "compact": self._compact, "nets": list(map(str, self._texts)), **report}
+        return report | ({"curves": self._curves()} if request.plot else {}), pruned
 
     def _write(self, result: Result) -> None:
         request = self._request

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffepy import settings
-from caffepy.blob import UNSHAPED, Floats, Shape
-from caffepy.errors import Error, InputError
+from caffepy.blob import Floats, Shape
+from caffepy.errors import Error, InputError, NetError
 from caffepy.formats.netfile import NetFile
 from caffepy.layers import registry
 from caffepy.layers.context import Permissions
@@ -96,7 +96,8 @@ class Trials:
         shapes = {name: net.blobs[name].shape for name in net.inputs}
         self._inputs = Inputs(self._setup.inputs, shapes, self._setup.recipe.over(own.recipe))
         self._threads, first = net.settings.threads, next(iter(shapes.values()))
-        self._batch_size = max(1, *first[:1], 1) if first != UNSHAPED else 1
+        self._batch_size = max((1, *first[:1]))
+        self._pads = self._inputs.row_by_row and self._batch_size > 1 and not _takes_one_sample(net)
         self._holds_out = calibrates and self._inputs.row_by_row and self._inputs.count > 3 * self._batch_size
         for text in {*map(str, self._inputs.preparations.values())}:
             self._note(text + (f" (settings in {own.path})" if own.path else ""))
@@ -152,10 +153,10 @@ class Trials:
         return (net.infer({}, [name for name in net.blobs if name in read]) for _ in count())
 
     def _given(self) -> Iterator[Batch]:
-        """A short batch is filled up with its own samples, since some nets work at one size only."""
+        """For a net that works at one size only, a short batch is filled up with its own samples."""
         assert self._inputs
         for batch, _ in self._inputs.batches(self._batch_size, self._threads, self._skip):
-            size = self._batch_size if self._inputs.row_by_row else None
+            size = self._batch_size if self._pads else None
             yield {
                 name: np.asarray(np.resize(x, (size, *x.shape[1:])) if size else x, np.float32)
                 for name, x in batch.items()
@@ -219,6 +220,16 @@ class Trials:
             {name: math.sqrt(x["change"] / (x["norm"] or 1)) for name, x in sums.items() if "norm" in x},
             {name: x["same"] / x["picks"] for name, x in sums.items() if x["picks"]},
         )
+
+
+def _takes_one_sample(net: Net) -> bool:
+    for blob in (net.blobs[name] for name in net.inputs):
+        blob.reshape(1, *blob.shape[1:])
+    try:
+        net.reshape()
+    except NetError:
+        return False
+    return True
 
 
 def time_in_turns(nets: Sequence[Net], batch: Batch) -> list[float]:
