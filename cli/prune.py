@@ -96,7 +96,8 @@ def _summary(report: Mapping[str, Any]) -> list[list[str]]:
         rows += [[name, _change(values, "{:.4f}".format)] for name, values in report["scores"].items()]
         rows += [[f"{name}: drift", f"{value:.2%}"] for name, value in report["drift"].items()]
         rows += [[f"{name}: same best class", f"{value:.2%}"] for name, value in report["agreement"].items()]
-        rows.append(["measured on", f"{report['samples']:,} samples {_SOURCES[report['data']]}"])
+        count = report["samples"]
+        rows.append(["measured on", f"{count:,} sample{'s' * (count != 1)} {_SOURCES[report['data']]}"])
     return rows
 
 

@@ -159,6 +159,14 @@ def test_a_net_that_works_at_one_batch_size_only():
     assert prune("x.npy --net net.prototxt --sparsity 0.5 --calibrate")["drift"]["z"] < 0.2
 
 
+def test_inputs_of_several_sizes():
+    save_model(*BLOCK[:-2])
+    np.save("wide.npy", np.tile(np.load("x.npy")[:16], 2))
+    report = prune("x.npy wide.npy --net net.prototxt --sparsity 0.5 --scope layer --calibrate")
+    assert report["layers"][0]["multiply_adds"] == {"before": 25 * 1152, "after": 25 * 576}
+    assert report["drift"]["up"] < 0.1
+
+
 def test_a_wide_layer_is_solved_as_exactly():
     random = np.random.default_rng(0)
     inputs = (random.normal(size=(1, 6000, 300)) + 1).astype(np.float32)

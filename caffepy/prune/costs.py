@@ -11,14 +11,16 @@ from caffepy.net import Net
 from caffepy.prune.model import LINEAR, Model
 from caffepy.prune.patches import channel_axis
 
+Uses = dict[Hashable, float]
+"""By the model's key, how many multiply-adds each weight of a linear layer takes part in."""
+
 
 def count_zeros(values: Reals) -> int:
     unsigned = bits(values).reshape(-1)
     return values.size - sum(int(np.count_nonzero(unsigned[chunk] << 1)) for chunk in chunks(values.size))
 
 
-def uses_per_sample(net: Net, model: Model) -> dict[Hashable, float]:
-    """How many multiply-adds each weight of a linear layer takes part in, by the model's key."""
+def uses_per_sample(net: Net, model: Model) -> Uses:
     net.reshape()
     samples = next((blob.shape[0] for name in net.inputs if (blob := net.blobs[name]).shape), 1) or 1
     uses: Counter[Hashable] = Counter()

@@ -13,7 +13,7 @@ from caffepy.errors import Error, FileError
 from caffepy.formats import files, weightsfile
 from caffepy.formats.netfile import read_net
 from caffepy.net import Net
-from caffepy.prune import channels, sparse
+from caffepy.prune import channels, costs, sparse
 from caffepy.prune.calibrate import Calibration
 from caffepy.prune.channels import Narrowing
 from caffepy.prune.flow import Loudness
@@ -98,6 +98,9 @@ class Job:
             with self._may_skip_measuring():
                 self._trials = Trials(nets[0], request.setup, request.calibrate, note)
                 self._original = self._trials.open(model)
+        self._uses = (
+            costs.uses_per_sample(self._original, model) if self._trials else pruning_report.declared_uses(model)
+        )
 
     @contextmanager
     def _may_skip_measuring(self) -> Iterator[None]:
@@ -174,14 +177,13 @@ class Job:
     def _prune_and_write(self) -> tuple[dict[str, Any], Net | None]:
         request = self._request
         result = self._pruned(request.method, request.calibrate)
-        models, pruned = (self._model, result.model), self._trials.open(result.model) if self._trials else None
-        uses = pruning_report.uses((self._original, pruned), models) if pruned else pruning_report.declared_uses(models)
+        pruned = self._trials.open(result.model) if self._trials else None
         report: dict[str, Any] = {
             "output": str(request.output),
             "compact": self._compact,
             "nets": list(map(str, self._texts)),
         }
-        report |= pruning_report.counts(*models, self._selection, result.obstacles, uses)
+        report |= pruning_report.counts(self._model, result.model, self._selection, result.obstacles, self._uses)
         self._write(result)
         report["bytes"] = pruning_report.pair(self._bytes, request.output.stat().st_size)
         return report | ({"curves": self._curves()} if request.plot else {}), pruned
@@ -206,7 +208,7 @@ class Job:
 
         def point(model: Model) -> dict[str, Any]:
             comparison: Comparison = trials.compare(self._original, trials.open(model))
-            total = pruning_report.counts(self._model, model, self._selection, {}, None)["total"]
+            total = pruning_report.counts(self._model, model, self._selection, {}, {})["total"]
             return {"removed": total["removed"], **comparison._asdict()}
 
         start = point(self._model)

@@ -1,7 +1,6 @@
 """The counts in the report of `caffepy prune`, as data for JSON."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf import text_format
@@ -16,23 +15,17 @@ from caffepy.prune.model import CONVOLUTIONS, LINEAR, Model, Selection, filters
 from caffepy.schema import messages as pb
 from caffepy.tools.trials import input_layer
 
-Uses = Sequence[Mapping[Hashable, float]]
-"""For the model before and after: the multiply-adds that each weight of a blob takes part in, for one sample."""
-
 
 def pair(before: Any, after: Any) -> dict[str, Any]:
     return {"before": before, "after": after}
 
 
-def uses(nets: Sequence[Net], models: Sequence[Model]) -> Uses:
-    return list(map(costs.uses_per_sample, nets, models))
-
-
-def declared_uses(models: Sequence[Model]) -> Uses | None:
+def declared_uses(model: Model) -> costs.Uses:
     """Without any data: from the input size that the net, or else the weights file, states. Often neither does."""
-    with suppress(Error):
-        return uses(list(map(_outline, models)), models)
-    return None
+    try:
+        return costs.uses_per_sample(_outline(model), model)
+    except Error:
+        return {}
 
 
 def _outline(model: Model) -> Net:
@@ -64,7 +57,7 @@ def _outline(model: Model) -> Net:
 
 
 def counts(
-    before: Model, after: Model, selection: Selection, obstacles: Mapping[str, str], used: Uses | None
+    before: Model, after: Model, selection: Selection, obstacles: Mapping[str, str], used: costs.Uses
 ) -> dict[str, Any]:
     """Of every linear layer's weights, and of the other layers that were included. A shared blob counts once."""
     included = sparse.candidates(before, Selection(selection.include)) if selection.include else []
@@ -76,8 +69,8 @@ def counts(
         blobs = [[model.weights(name, at) for at in positions[name]] for model in (before, after)]
         sizes = [sum(blob.size for blob in own) for own in blobs]
         zeros = [sum(map(costs.count_zeros, own)) for own in blobs]
-        each = [found.get(before.key(name, 0)) for found in used or ({}, {})]
-        work = [None if x is None else round(x * (size - y)) for x, size, y in zip(each, sizes, zeros, strict=True)]
+        each = used.get(before.key(name, 0))
+        work = pair(round(each * (sizes[0] - zeros[0])), round(each * (sizes[1] - zeros[1]))) if each else None
         layers.append(
             {
                 "name": name,
@@ -86,7 +79,7 @@ def counts(
                 "weights": pair(*sizes),
                 "zeros": pair(*zeros),
                 "sparsity": zeros[1] / sizes[1],
-                "multiply_adds": None if None in work else pair(*work),
+                "multiply_adds": work,
                 "left": obstacles.get(name),
             }
         )
