@@ -9,7 +9,8 @@ from support import ROOT, assert_close, build, call, layer, randomise, source
 
 from caffepy.prune.model import filters
 from caffepy.prune.patches import patches
-from caffepy.prune.refit import Equations
+from caffepy.prune.refit import Equations, Metric
+from caffepy.prune.sensitivity import metrics
 
 LENET = ROOT / "models" / "fashion_lenet"
 BLOCK = (
@@ -75,6 +76,30 @@ def test_the_refit_is_the_least_squares_solution(masked):
     assert_close(equations.solve((lambda *_: mask) if masked else None), want, 0.02)
 
 
+def test_errors_are_weighed_by_the_metric():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(1, 4000, 5)).astype(np.float32)
+    start, mask = random.normal(size=(1, 3, 5)).astype(np.float32), random.random((1, 3, 5)) < 0.6
+    gains, coupling = np.float32([[[0.5], [1], [2]]]), np.float32([0.6 + 0.4 * np.eye(3)])
+    equations = Equations(start, 4000)
+    equations.add(inputs, inputs @ start.mT)
+    design = np.kron(np.linalg.cholesky(coupling[0]).T * gains[0].T, inputs[0])
+    want = np.zeros_like(start)
+    want[mask] = np.linalg.lstsq(design[:, mask.ravel()], design @ start.ravel())[0]
+    assert_close(equations.solve(lambda *_: mask, Metric(gains, coupling)), want, 0.01)
+
+
+def test_the_metric_follows_from_the_weights_that_read_a_layer():
+    loss = layer("SoftmaxWithLoss", "loss", "z label")
+    net = build(
+        source("x", 500, 2), source("label", 500), dense("a", "x", 3), dense("z", "a", 2), loss, precision="fp64"
+    )
+    randomise(net).params["z"][0].data[...] = [[1, -2, 0], [0, 0, 3]]
+    gains, coupling = metrics(net, [{"x": net.blobs["x"].data.copy(), "label": np.zeros(500)}] * 8, 0)["a"]
+    assert_close(gains.ravel(), [0.5, 1, 1.5], 0.03)
+    assert_close(coupling[0], [[1, -0.8, 0], [-0.8, 1, 0], [0, 0, 1]], 0.05)
+
+
 def test_few_rows_give_the_same_without_a_gram_matrix():
     random = np.random.default_rng(0)
     start, inputs, outputs = (
@@ -92,8 +117,8 @@ def test_few_rows_give_the_same_without_a_gram_matrix():
 )
 def test_calibration_keeps_the_zeros_and_lowers_the_drift(method):
     save_model(*BLOCK)
-    plain = prune(f"x.npy --net net.prototxt {method}", output="plain.caffemodel")
-    refitted = prune(f"x.npy --net net.prototxt {method} --calibrate")
+    plain = prune(f"x.npy --net net.prototxt --precision fp64 {method}", output="plain.caffemodel")
+    refitted = prune(f"x.npy --net net.prototxt --precision fp64 {method} --calibrate")
     assert refitted["drift"]["z"] < 0.6 * plain["drift"]["z"]
     assert (plain["samples"], refitted["samples"]) == (256, 32)
     assert zeros("out.caffemodel") == zeros("plain.caffemodel")
@@ -111,7 +136,7 @@ def test_calibration_keeps_the_zeros_and_lowers_the_drift(method):
 def test_no_zero_revives_and_spared_layers_stay():
     save_model(*BLOCK)
     prune("--sparsity 0.5 --scope layer", output="half.caffemodel")
-    prune("x.npy --net net.prototxt --sparsity 0.6 --calibrate --exclude up", "half.caffemodel")
+    prune("x.npy --net net.prototxt --precision fp64 --sparsity 0.6 --calibrate --exclude up", "half.caffemodel")
     old, new = stored("half.caffemodel"), stored("out.caffemodel")
     assert not any(new[name][0][old[name][0] == 0].any() for name in old)
     np.testing.assert_equal(new["up"], old["up"])
@@ -120,7 +145,9 @@ def test_no_zero_revives_and_spared_layers_stay():
 def test_data_that_is_not_finite_is_an_error():
     save_model(*BLOCK)
     np.save("x.npy", np.load("x.npy") * np.nan)
-    result = call("prune in.caffemodel x.npy -o out.caffemodel --net net.prototxt --sparsity 0.5 --calibrate", 1)
+    result = call(
+        "prune in.caffemodel x.npy -o out.caffemodel --net net.prototxt --precision fp64 --sparsity 0.5 --calibrate", 1
+    )
     assert 'layer "a" meets NaN' in result.stderr
     assert not Path("out.caffemodel").exists()
 
@@ -156,13 +183,13 @@ def test_pictures_are_prepared_as_the_net_says_and_a_bad_one_is_left_out():
 def test_a_net_that_works_at_one_batch_size_only():
     save_model(*BLOCK[:2], layer("Reshape", "r", "a", "reshape_param { shape { dim: [16, 400] } }"), dense("z", "r", 2))
     np.save("x.npy", np.load("x.npy")[:20])
-    assert prune("x.npy --net net.prototxt --sparsity 0.5 --calibrate")["drift"]["z"] < 0.2
+    assert prune("x.npy --net net.prototxt --precision fp64 --sparsity 0.5 --calibrate")["drift"]["z"] < 0.2
 
 
 def test_inputs_of_several_sizes():
     save_model(*BLOCK[:-2])
     np.save("wide.npy", np.tile(np.load("x.npy")[:16], 2))
-    report = prune("x.npy wide.npy --net net.prototxt --sparsity 0.5 --scope layer --calibrate")
+    report = prune("x.npy wide.npy --net net.prototxt --precision fp64 --sparsity 0.5 --scope layer --calibrate")
     assert report["layers"][0]["multiply_adds"] == {"before": 25 * 1152, "after": 25 * 576}
     assert report["drift"]["up"] < 0.1
 

@@ -6,17 +6,16 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from caffepy.blob import Blob, Floats, Storage
 from caffepy.errors import InputError
 from caffepy.net import Net
-from caffepy.prune import masks
+from caffepy.prune import masks, sensitivity
 from caffepy.prune.masks import Mask
 from caffepy.prune.model import LINEAR, Model, filters
 from caffepy.prune.patches import channel_axis, patches
-from caffepy.prune.refit import Chooser, Equations
+from caffepy.prune.refit import Chooser, Equations, Metric
 from caffepy.prune.sparse import Pattern, Rule, Sparsity
 
 Batch = Mapping[str, Floats]
@@ -24,6 +23,8 @@ Batch = Mapping[str, Floats]
 _WORTH_THREADS = 2**17
 """Weights of a layer. BLAS's threads spin beside the nets' own, and small products only lose by them."""
 _GATHERED_AT_ONCE = 2**22
+_BACKWARD_SHARE = 4
+"""One in so many batches also runs backward."""
 _LEAST_ROWS = 2**15
 _ROWS_PER_UNKNOWN = 6
 _MOST_UNKNOWNS = 10_000
@@ -93,6 +94,9 @@ class Calibration(NamedTuple):
         return view.shape, view.strides
 
     def run(self, batches: Sequence[Batch], uses: Sequence[Sequence[int]], advance: Callable[[], None]) -> None:
+        with np.errstate(all="ignore"):
+            share = batches[: -(-len(batches) // _BACKWARD_SHARE)]
+            metrics = sensitivity.metrics(self.working, share, self.seed) if self.rule else {}
         ours, theirs = _Front.start(self.working, batches), _Front.start(self.original, batches)
         blas = ThreadpoolController().select(user_api="blas")
         for places in uses:
@@ -100,12 +104,11 @@ class Calibration(NamedTuple):
             theirs = theirs.advanced(places[0] + 1)
             large = self.working.layers[places[0]].blobs[0].count >= _WORTH_THREADS
             with np.errstate(all="ignore"), blas.limit(limits=self.working.settings.threads if large else 1):
-                self._refit(places, ours, theirs)
+                self._refit(places, ours, theirs, metrics)
             advance()
 
-    def _refit(self, places: Sequence[int], ours: _Front, theirs: _Front) -> None:
-        nodes = self.working.structure.nodes
-        layer = nodes[places[0]].layer
+    def _refit(self, places: Sequence[int], ours: _Front, theirs: _Front, metrics: Mapping[str, Metric]) -> None:
+        layer = self.working.structure.nodes[places[0]].layer
         spec, parameter = layer.spec, layer.blobs[0]
         weights = parameter.read().copy()
         view = filters(weights, spec)
@@ -120,9 +123,9 @@ class Calibration(NamedTuple):
             if not equations.is_finite():
                 help = "check the weights, and how the inputs are prepared"
                 raise InputError(f'on the calibration data the layer "{spec.name}" meets NaN or infinity', help=help)
-            gains = self.pruned.gains(spec, (node.layer.spec for node in nodes[places[0] + 1 :]))
             kept = filters(self.pruned.weights(spec.name).reshape(weights.shape) != 0, spec)
-            view[...] = equations.solve(_chooser(self.rule, view != 0, kept, gains)).reshape(view.shape)
+            solved = equations.solve(_chooser(self.rule, view != 0, kept), metrics.get(spec.name))
+            view[...] = solved.reshape(view.shape)
             self.pruned.replace(spec.name, 0, weights)
         parameter.storage.assign(self.pruned.weights(spec.name).reshape(weights.shape))
 
@@ -150,16 +153,16 @@ class Calibration(NamedTuple):
                 equations.add(inputs, outputs - bias)
 
 
-def _chooser(rule: Rule | None, present: Mask, kept: Mask, gains: NDArray[np.float64]) -> Chooser | None:
+def _chooser(rule: Rule | None, present: Mask, kept: Mask) -> Chooser | None:
     """A pattern, or a count for the whole layer, leaves it free which weights go. Those that were zero stay so."""
     flat = (*kept.shape[:2], -1)
     if kept.all():
         return None
-    weight = (present * np.maximum(gains, 1e-6 * gains.max() or 1).astype(np.float32)[..., None, None]).reshape(flat)
+    present = present.reshape(flat)
     if isinstance(rule, Pattern):
-        return lambda worth, _: masks.by_pattern((worth * weight).reshape(kept.shape), *rule, axis=2).reshape(flat)
+        return lambda worth, _: masks.by_pattern((worth * present).reshape(kept.shape), *rule, axis=2).reshape(flat)
     if isinstance(rule, Sparsity) and rule.scope in ("global", "layer"):
         fraction = 1 - np.count_nonzero(kept) / kept.size
-        return lambda worth, due: next(masks.by_fraction([worth * weight], fraction * due))
+        return lambda worth, due: next(masks.by_fraction([worth * present], fraction * due))
     fixed = kept.reshape(flat)
     return lambda worth, due: fixed

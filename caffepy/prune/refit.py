@@ -4,6 +4,7 @@ All arrays start with an axis of groups. The solver is ADMM, on inputs scaled to
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from caffepy.prune.masks import Mask, Reals
 Chooser = Callable[[Floats, float], Mask]
 """Which weights stay, given what each is worth and how much of the pruning is due, from 0 to 1."""
 
+MOST_COUPLED = 2048
+"""Outputs or unknowns. Beyond that the eigenvectors take too long, and each output is fitted by itself."""
 _STEPS = 40
 _PRUNING_STEPS = 25
 _PENALTY = 0.3
@@ -23,6 +26,14 @@ _QUIETEST = 1e-3
 """An input that is all but silent on these samples counts as this loud, against the mean: others may wake it."""
 _SMALLEST_HALF = 128
 _CHUNK = 2**23
+
+
+class Metric(NamedTuple):
+    """An error e in the outputs costs (gains * e).T @ coupling @ (gains * e)."""
+
+    gains: Floats
+    coupling: Floats | None = None
+    """With ones on its diagonal."""
 
 
 class Equations:
@@ -77,15 +88,28 @@ class Equations:
         mixed = _inverse(rows @ rows.mT, ridge) @ rows
         return lambda x: (x - x @ rows.mT @ mixed) / np.float32(ridge)
 
-    def solve(self, choose: Chooser | None) -> Reals:
-        """With no chooser every weight stays."""
+    def _coupled_divider(self, scales: Floats, ridge: float, coupling: Floats) -> Callable[[Floats], Floats]:
+        """Solves coupling @ result @ (gram + ridge) + penalty * result = x, in the eigenvectors of both."""
+        assert self._gram is not None
+        outer, left = np.linalg.eigh(coupling)
+        inner, right = np.linalg.eigh(self._gram / scales / scales.mT / self.count)
+        factors = 1 / (outer[:, :, None] * (inner[:, None] + ridge) + _PENALTY)
+        return lambda x: left @ (left.mT @ x @ right * factors) @ right.mT
+
+    def solve(self, choose: Chooser | None, metric: Metric | None = None) -> Reals:
+        """With no chooser every weight stays, and the metric makes no difference."""
         self._absorb()
         scales = self._scales()
         start, pull = self.weights * scales, self._pull / (scales * np.float32(self.count))
         ridge = _LEAST_RIDGE + _RIDGE_PER_UNKNOWN * start.shape[2] / self.count
         if choose is None:
             return (start + self._divider(scales, ridge)(pull)) / scales
-        divide = self._divider(scales, ridge + _PENALTY)
+        gains, coupling = metric or Metric(np.ones(1, np.float32))
+        start, pull = start * gains, pull * gains
+        if coupling is None or self._gram is None or start.shape[2] > MOST_COUPLED:
+            divide = self._divider(scales, ridge + _PENALTY)
+        else:
+            divide, pull = self._coupled_divider(scales, ridge, coupling), coupling @ pull
         pull -= _PENALTY * start
         sparse, removed = start, np.zeros_like(start)
         for step in range(1, _STEPS + 1):
@@ -96,7 +120,7 @@ class Equations:
                 mask = choose(free, 1 - (1 - step / _PRUNING_STEPS) ** 3)
             sparse = free * mask
             removed = free - sparse
-        return sparse / scales + np.float32(0)  # Which turns -0.0 into 0.
+        return sparse / scales / gains + np.float32(0)  # Which turns -0.0 into 0.
 
 
 def _inverse(gram: Reals, ridge: float) -> Floats:

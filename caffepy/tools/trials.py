@@ -11,7 +11,7 @@ import numpy as np
 
 from caffepy import settings
 from caffepy.blob import Floats, Shape
-from caffepy.errors import Error, InputError, NetError
+from caffepy.errors import Error, InputError
 from caffepy.formats.netfile import NetFile
 from caffepy.layers import registry
 from caffepy.layers.context import Permissions
@@ -29,6 +29,8 @@ Batch = dict[str, Floats]
 _TURNS, _TURN_MS = 4, 25
 _MOST_HELD = 2**27
 """Values of one blob over all the samples of a calibration, unless the user says how many those are."""
+_MOST_AT_ONCE = 2**23
+"""Likewise in one pass. Larger batches are cut up."""
 _HELD_OUT = 8
 """One in so many batches of the user's inputs is measured on, and not calibrated on."""
 
@@ -97,7 +99,7 @@ class Trials:
         self._inputs = Inputs(self._setup.inputs, shapes, self._setup.recipe.over(own.recipe))
         self._threads, first = net.settings.threads, next(iter(shapes.values()))
         self._batch_size = max((1, *first[:1]))
-        self._pads = self._inputs.row_by_row and self._batch_size > 1 and not _takes_one_sample(net)
+        self._pads = self._inputs.row_by_row and self._batch_size > 1 and not self._takes_one_sample()
         self._holds_out = calibrates and self._inputs.row_by_row and self._inputs.count > 3 * self._batch_size
         for text in {*map(str, self._inputs.preparations.values())}:
             self._note(text + (f" (settings in {own.path})" if own.path else ""))
@@ -138,6 +140,16 @@ class Trials:
                 entries.append(entry._replace(spec=input_layer(spec.name, used)))
         return _with_layers(file, entries)
 
+    def _takes_one_sample(self) -> bool:
+        net = self._build(self._deployed(self._file))
+        for blob in (net.blobs[name] for name in net.inputs):
+            blob.reshape(1, *blob.shape[1:])
+        try:
+            net.reshape()
+        except Error:
+            return False
+        return True
+
     def open(self, model: Model) -> Net:
         net = self._build(self._deployed(model.nets[0]))
         for name, values in self._first.items():
@@ -177,7 +189,7 @@ class Trials:
         return islice(batches, self._setup.iterations)
 
     def tuning_batches(self, net: Net, most: int) -> tuple[list[Batch], bool]:
-        """Whole batches of real data, and whether they are others than those that are measured on."""
+        """Batches of real data, and whether they are others than those that are measured on."""
         if self._feeds:
             batches, apart = self._training_batches()
         else:
@@ -185,6 +197,13 @@ class Trials:
             batches = (batch for at, batch in enumerate(self._given()) if not apart or at % _HELD_OUT != 1)
         per_sample = max(blob.count for blob in net.blobs.values()) / size_of(self._first)
         wanted = self._setup.samples or min(most, math.ceil(_MOST_HELD / max(1, per_sample)))
+        if {x.shape[:1] for x in self._first.values()} == {(size_of(self._first),)} and self._takes_one_sample():
+            size = math.ceil(_MOST_AT_ONCE / max(1, per_sample))
+            batches = (
+                {name: x[start : start + size] for name, x in batch.items()}
+                for batch in batches
+                for start in range(0, size_of(batch), size)
+            )
         found = []
         for batch in batches:
             found.append(batch)
@@ -220,16 +239,6 @@ class Trials:
             {name: math.sqrt(x["change"] / (x["norm"] or 1)) for name, x in sums.items() if "norm" in x},
             {name: x["same"] / x["picks"] for name, x in sums.items() if x["picks"]},
         )
-
-
-def _takes_one_sample(net: Net) -> bool:
-    for blob in (net.blobs[name] for name in net.inputs):
-        blob.reshape(1, *blob.shape[1:])
-    try:
-        net.reshape()
-    except NetError:
-        return False
-    return True
 
 
 def time_in_turns(nets: Sequence[Net], batch: Batch) -> list[float]:
