@@ -100,6 +100,14 @@ def test_the_metric_follows_from_the_weights_that_read_a_layer():
     assert_close(coupling[0], [[1, -0.8, 0], [-0.8, 1, 0], [0, 0, 1]], 0.05)
 
 
+def test_a_few_like_rows_are_met():
+    random = np.random.default_rng(0)
+    inputs, start = (random.random(shape, np.float32) for shape in ((1, 4, 500), (1, 3, 500)))
+    equations = Equations(start, 4)
+    equations.add(inputs, inputs @ start.mT)
+    assert_close(inputs @ equations.solve(lambda *_: start > 0.7).mT, inputs @ start.mT, 0.15)
+
+
 def test_few_rows_give_the_same_without_a_gram_matrix():
     random = np.random.default_rng(0)
     start, inputs, outputs = (

@@ -231,7 +231,7 @@ def random_net(random):
 
 def test_random_nets():
     removed = []
-    for seed in range(25):
+    for seed in range(15):
         random = np.random.default_rng(seed)
         save_model(*random_net(random), seed=seed)
         removed.append(

@@ -19,6 +19,7 @@ MOST_COUPLED = 2048
 _STEPS = 40
 _PRUNING_STEPS = 25
 _PENALTY = 0.3
+"""Against the mean curvature."""
 _LEAST_RIDGE = 0.003
 _RIDGE_PER_UNKNOWN = 0.1
 """The fewer the equations for each unknown, the harder the weights are pulled towards the trained ones."""
@@ -88,12 +89,14 @@ class Equations:
         mixed = _inverse(rows @ rows.mT, ridge) @ rows
         return lambda x: (x - x @ rows.mT @ mixed) / np.float32(ridge)
 
-    def _coupled_divider(self, scales: Floats, ridge: float, coupling: Floats) -> Callable[[Floats], Floats]:
+    def _coupled_divider(
+        self, scales: Floats, ridge: float, penalty: float, coupling: Floats
+    ) -> Callable[[Floats], Floats]:
         """Solves coupling @ result @ (gram + ridge) + penalty * result = x, in the eigenvectors of both."""
         assert self._gram is not None
         outer, left = np.linalg.eigh(coupling)
         inner, right = np.linalg.eigh(self._gram / scales / scales.mT / self.count)
-        factors = 1 / (outer[:, :, None] * (inner[:, None] + ridge) + _PENALTY)
+        factors = 1 / (outer[:, :, None] * (inner[:, None] + ridge) + penalty)
         return lambda x: left @ (left.mT @ x @ right * factors) @ right.mT
 
     def solve(self, choose: Chooser | None, metric: Metric | None = None) -> Reals:
@@ -105,15 +108,15 @@ class Equations:
         if choose is None:
             return (start + self._divider(scales, ridge)(pull)) / scales
         gains, coupling = metric or Metric(np.ones(1, np.float32))
-        start, pull = start * gains, pull * gains
+        start, pull, penalty = start * gains, pull * gains, _PENALTY * (1 + ridge)
         if coupling is None or self._gram is None or start.shape[2] > MOST_COUPLED:
-            divide = self._divider(scales, ridge + _PENALTY)
+            divide = self._divider(scales, ridge + penalty)
         else:
-            divide, pull = self._coupled_divider(scales, ridge, coupling), coupling @ pull
-        pull -= _PENALTY * start
+            divide, pull = self._coupled_divider(scales, ridge, penalty, coupling), coupling @ pull
+        pull -= penalty * start
         sparse, removed = start, np.zeros_like(start)
         for step in range(1, _STEPS + 1):
-            free = divide(pull + _PENALTY * (sparse - removed))
+            free = divide(pull + penalty * (sparse - removed))
             free += start
             free += removed
             if step <= _PRUNING_STEPS:
