@@ -9,6 +9,7 @@ from support import ROOT, assert_close, build, call, layer, randomise, source
 
 from caffepy.prune.model import filters
 from caffepy.prune.patches import patches
+from caffepy.prune.products import threaded
 from caffepy.prune.refit import Equations, Metric
 from caffepy.prune.sensitivity import metrics
 
@@ -25,6 +26,12 @@ BLOCK = (
     layer("Pooling", "p", "up", "pooling_param { pool: AVE kernel_size: 5 stride: 6 }"),
     dense("z", "p", 6, "transpose: true"),
 )
+
+
+@pytest.fixture(autouse=True)
+def multiply():
+    with threaded(3) as function:
+        yield function
 
 
 @pytest.fixture(autouse=True)
@@ -202,10 +209,10 @@ def test_inputs_of_several_sizes():
     assert report["drift"]["up"] < 0.1
 
 
-def test_a_wide_layer_is_solved_as_exactly():
+def test_a_wide_layer_is_solved_as_exactly(multiply):
     random = np.random.default_rng(0)
     inputs = (random.normal(size=(1, 6000, 300)) + 1).astype(np.float32)
     truth = random.normal(size=(1, 2, 300)).astype(np.float32)
-    equations = Equations(np.zeros_like(truth), 6000)
+    equations = Equations(np.zeros_like(truth), 6000, multiply)
     equations.add(inputs, inputs @ truth.mT)
     assert_close(equations.solve(None), truth, 0.03)

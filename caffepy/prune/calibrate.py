@@ -6,12 +6,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from caffepy.blob import Blob, Floats, Storage
 from caffepy.errors import InputError
 from caffepy.net import Net
-from caffepy.prune import masks, sensitivity
+from caffepy.prune import masks, products, sensitivity
 from caffepy.prune.masks import Mask
 from caffepy.prune.model import LINEAR, Model, filters
 from caffepy.prune.patches import channel_axis, patches
@@ -20,8 +19,6 @@ from caffepy.prune.sparse import Pattern, Rule, Sparsity
 
 Batch = Mapping[str, Floats]
 
-_WORTH_THREADS = 2**17
-"""Weights of a layer. BLAS's threads spin beside the nets' own, and small products only lose by them."""
 _GATHERED_AT_ONCE = 2**22
 _BACKWARD_SHARE = 4
 """One in so many batches also runs backward."""
@@ -94,20 +91,19 @@ class Calibration(NamedTuple):
         return view.shape, view.strides
 
     def run(self, batches: Sequence[Batch], uses: Sequence[Sequence[int]], advance: Callable[[], None]) -> None:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), products.threaded(self.working.settings.threads) as multiply:
             share = batches[: -(-len(batches) // _BACKWARD_SHARE)]
             metrics = sensitivity.metrics(self.working, share, self.seed) if self.rule else {}
-        ours, theirs = _Front.start(self.working, batches), _Front.start(self.original, batches)
-        blas = ThreadpoolController().select(user_api="blas")
-        for places in uses:
-            ours = ours.advanced(places[0])
-            theirs = theirs.advanced(places[0] + 1)
-            large = self.working.layers[places[0]].blobs[0].count >= _WORTH_THREADS
-            with np.errstate(all="ignore"), blas.limit(limits=self.working.settings.threads if large else 1):
-                self._refit(places, ours, theirs, metrics)
-            advance()
+            ours, theirs = _Front.start(self.working, batches), _Front.start(self.original, batches)
+            for places in uses:
+                ours = ours.advanced(places[0])
+                theirs = theirs.advanced(places[0] + 1)
+                self._refit(places, ours, theirs, metrics.get(self.working.structure.nodes[places[0]].name), multiply)
+                advance()
 
-    def _refit(self, places: Sequence[int], ours: _Front, theirs: _Front, metrics: Mapping[str, Metric]) -> None:
+    def _refit(
+        self, places: Sequence[int], ours: _Front, theirs: _Front, metric: Metric | None, multiply: products.Multiply
+    ) -> None:
         layer = self.working.structure.nodes[places[0]].layer
         spec, parameter = layer.spec, layer.blobs[0]
         weights = parameter.read().copy()
@@ -115,7 +111,7 @@ class Calibration(NamedTuple):
         unknowns = view[0, 0].size
         rows = max(_LEAST_ROWS, _ROWS_PER_UNKNOWN * unknowns) if unknowns <= _MOST_UNKNOWNS else unknowns // 2
         available = len(places) * sum(map(np.size, self._tops(places[0], theirs))) // self._width(places[0])
-        equations = Equations(view.reshape(*view.shape[:2], -1), min(rows, available))
+        equations = Equations(view.reshape(*view.shape[:2], -1), min(rows, available), multiply)
         for at in places:
             ours, theirs = ours.advanced(at), theirs.advanced(at + 1)
             self._collect(equations, at, ours, theirs, rows // len(places))
@@ -124,7 +120,7 @@ class Calibration(NamedTuple):
                 help = "check the weights, and how the inputs are prepared"
                 raise InputError(f'on the calibration data the layer "{spec.name}" meets NaN or infinity', help=help)
             kept = filters(self.pruned.weights(spec.name).reshape(weights.shape) != 0, spec)
-            solved = equations.solve(_chooser(self.rule, view != 0, kept), metrics.get(spec.name))
+            solved = equations.solve(_chooser(self.rule, view != 0, kept), metric)
             view[...] = solved.reshape(view.shape)
             self.pruned.replace(spec.name, 0, weights)
         parameter.storage.assign(self.pruned.weights(spec.name).reshape(weights.shape))

@@ -10,6 +10,7 @@ import numpy as np
 
 from caffepy.blob import Floats
 from caffepy.prune.masks import Mask, Reals
+from caffepy.prune.products import Multiply
 
 Chooser = Callable[[Floats, float], Mask]
 """Which weights stay, given what each is worth and how much of the pruning is due, from 0 to 1."""
@@ -40,7 +41,8 @@ class Metric(NamedTuple):
 class Equations:
     """Collects rows of inputs, with the outputs that are wanted for them. At most `expected` rows may come."""
 
-    def __init__(self, weights: Floats, expected: int) -> None:
+    def __init__(self, weights: Floats, expected: int, multiply: Multiply = np.matmul) -> None:
+        self._multiply = multiply
         self.weights = weights
         """(groups, outputs, unknowns), from which the fit starts."""
         self.count = 0
@@ -63,11 +65,11 @@ class Equations:
         if self._waiting:
             inputs, outputs = (np.concatenate(parts, 1) for parts in zip(*self._waiting, strict=True))
             self._waiting, self._waiting_size = [], 0
-            self._pull += (outputs - inputs @ self.weights.mT).mT @ inputs
+            self._pull += self._multiply((outputs - self._multiply(inputs, self.weights.mT)).mT, inputs)
             if self._gram is None:
                 self._rows.append(inputs)
             else:
-                self._gram += inputs.mT @ inputs
+                self._gram += self._multiply(inputs.mT, inputs)
 
     def is_finite(self) -> bool:
         self._absorb()
@@ -84,10 +86,10 @@ class Equations:
         lengths = scales * self.count**0.5
         if self._gram is not None:
             inverse = _inverse(self._gram / lengths / lengths.mT, ridge)
-            return lambda x: x @ inverse
+            return lambda x: self._multiply(x, inverse)
         rows = np.concatenate(self._rows, 1) / lengths
         mixed = _inverse(rows @ rows.mT, ridge) @ rows
-        return lambda x: (x - x @ rows.mT @ mixed) / np.float32(ridge)
+        return lambda x: (x - self._multiply(self._multiply(x, rows.mT), mixed)) / np.float32(ridge)
 
     def _coupled_divider(
         self, scales: Floats, ridge: float, penalty: float, coupling: Floats
@@ -97,7 +99,8 @@ class Equations:
         outer, left = np.linalg.eigh(coupling)
         inner, right = np.linalg.eigh(self._gram / scales / scales.mT / self.count)
         factors = 1 / (outer[:, :, None] * (inner[:, None] + ridge) + penalty)
-        return lambda x: left @ (left.mT @ x @ right * factors) @ right.mT
+        times = self._multiply
+        return lambda x: times(left, times(times(left.mT, times(x, right)) * factors, right.mT))
 
     def solve(self, choose: Chooser | None, metric: Metric | None = None) -> Reals:
         """With no chooser every weight stays, and the metric makes no difference."""
