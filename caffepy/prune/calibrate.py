@@ -6,23 +6,22 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from caffepy.blob import Blob, Floats, Storage
 from caffepy.errors import InputError
 from caffepy.net import Net
-from caffepy.prune import masks
+from caffepy.prune import masks, products, sensitivity
 from caffepy.prune.masks import Mask
 from caffepy.prune.model import LINEAR, Model, filters
 from caffepy.prune.patches import channel_axis, patches
-from caffepy.prune.refit import Chooser, Equations
+from caffepy.prune.refit import Chooser, Equations, Metric
 from caffepy.prune.sparse import Pattern, Rule, Sparsity
 
 Batch = Mapping[str, Floats]
 
-_WORTH_THREADS = 2**17
-"""Weights of a layer. BLAS's threads spin beside the nets' own, and small products only lose by them."""
+_GATHERED_AT_ONCE = 2**22
+_BACKWARD_SHARE = 4
+"""One in so many batches also runs backward."""
 _LEAST_ROWS = 2**15
 _ROWS_PER_UNKNOWN = 6
 _MOST_UNKNOWNS = 10_000
@@ -92,36 +91,37 @@ class Calibration(NamedTuple):
         return view.shape, view.strides
 
     def run(self, batches: Sequence[Batch], uses: Sequence[Sequence[int]], advance: Callable[[], None]) -> None:
-        ours, theirs = _Front.start(self.working, batches), _Front.start(self.original, batches)
-        blas = ThreadpoolController().select(user_api="blas")
-        for places in uses:
-            ours = ours.advanced(places[0])
-            theirs = theirs.advanced(places[0] + 1)
-            large = self.working.layers[places[0]].blobs[0].count >= _WORTH_THREADS
-            with np.errstate(all="ignore"), blas.limit(limits=self.working.settings.threads if large else 1):
-                self._refit(places, ours, theirs)
-            advance()
+        with np.errstate(all="ignore"), products.threaded(self.working.settings.threads) as multiply:
+            share = batches[: -(-len(batches) // _BACKWARD_SHARE)]
+            metrics = sensitivity.metrics(self.working, share, self.seed) if self.rule else {}
+            ours, theirs = _Front.start(self.working, batches), _Front.start(self.original, batches)
+            for places in uses:
+                ours = ours.advanced(places[0])
+                theirs = theirs.advanced(places[0] + 1)
+                self._refit(places, ours, theirs, metrics.get(self.working.structure.nodes[places[0]].name), multiply)
+                advance()
 
-    def _refit(self, places: Sequence[int], ours: _Front, theirs: _Front) -> None:
-        nodes = self.working.structure.nodes
-        layer = nodes[places[0]].layer
+    def _refit(
+        self, places: Sequence[int], ours: _Front, theirs: _Front, metric: Metric | None, multiply: products.Multiply
+    ) -> None:
+        layer = self.working.structure.nodes[places[0]].layer
         spec, parameter = layer.spec, layer.blobs[0]
         weights = parameter.read().copy()
         view = filters(weights, spec)
         unknowns = view[0, 0].size
         rows = max(_LEAST_ROWS, _ROWS_PER_UNKNOWN * unknowns) if unknowns <= _MOST_UNKNOWNS else unknowns // 2
-        available = [sum(map(np.size, self._tops(places[0], theirs))) // self._width(places[0])] * len(places)
-        equations = Equations(view.reshape(*view.shape[:2], -1), min(rows, sum(available)))
+        available = len(places) * sum(map(np.size, self._tops(places[0], theirs))) // self._width(places[0])
+        equations = Equations(view.reshape(*view.shape[:2], -1), min(rows, available), multiply)
         for at in places:
             ours, theirs = ours.advanced(at), theirs.advanced(at + 1)
             self._collect(equations, at, ours, theirs, rows // len(places))
-        if not equations.is_finite():
-            help = "check the weights, and how the inputs are prepared"
-            raise InputError(f'on the calibration data the layer "{spec.name}" meets NaN or infinity', help=help)
         if equations.count:
-            gains = self.pruned.gains(spec, (node.layer.spec for node in nodes[places[0] + 1 :]))
+            if not equations.is_finite():
+                help = "check the weights, and how the inputs are prepared"
+                raise InputError(f'on the calibration data the layer "{spec.name}" meets NaN or infinity', help=help)
             kept = filters(self.pruned.weights(spec.name).reshape(weights.shape) != 0, spec)
-            view[...] = equations.solve(_chooser(self.rule, view != 0, kept, gains)).reshape(view.shape)
+            solved = equations.solve(_chooser(self.rule, view != 0, kept), metric)
+            view[...] = solved.reshape(view.shape)
             self.pruned.replace(spec.name, 0, weights)
         parameter.storage.assign(self.pruned.weights(spec.name).reshape(weights.shape))
 
@@ -140,7 +140,7 @@ class Calibration(NamedTuple):
         bias = blobs[1].read().reshape(len(equations.weights), 1, -1) if len(blobs) > 1 else np.float32(0)
         ends = np.cumsum([0, *(y.size // self._width(at) for y in tops)])
         chosen = np.sort(random.choice(ends[-1], min(rows, ends[-1]), replace=False))
-        piece = max(1, 2**22 // equations.weights[:, 0].size)
+        piece = max(1, _GATHERED_AT_ONCE // equations.weights[:, 0].size)
         for x, y, first, own in zip(bottoms, tops, ends, np.split(chosen, chosen.searchsorted(ends[1:])), strict=False):
             if len(own) and spec.name in self.outputs:
                 y = y.compress(self.outputs[spec.name], channel_axis(spec, x.ndim))
@@ -149,16 +149,16 @@ class Calibration(NamedTuple):
                 equations.add(inputs, outputs - bias)
 
 
-def _chooser(rule: Rule | None, present: Mask, kept: Mask, gains: NDArray[np.float64]) -> Chooser | None:
+def _chooser(rule: Rule | None, present: Mask, kept: Mask) -> Chooser | None:
     """A pattern, or a count for the whole layer, leaves it free which weights go. Those that were zero stay so."""
     flat = (*kept.shape[:2], -1)
     if kept.all():
         return None
-    weight = (present * np.maximum(gains, 1e-6 * gains.max() or 1).astype(np.float32)[..., None, None]).reshape(flat)
+    present = present.reshape(flat)
     if isinstance(rule, Pattern):
-        return lambda worth, _: masks.by_pattern((worth * weight).reshape(kept.shape), *rule, axis=2).reshape(flat)
+        return lambda worth, _: masks.by_pattern((worth * present).reshape(kept.shape), *rule, axis=2).reshape(flat)
     if isinstance(rule, Sparsity) and rule.scope in ("global", "layer"):
         fraction = 1 - np.count_nonzero(kept) / kept.size
-        return lambda worth, due: next(masks.by_fraction([worth * weight], fraction * due))
+        return lambda worth, due: next(masks.by_fraction([worth * present], fraction * due))
     fixed = kept.reshape(flat)
     return lambda worth, due: fixed
