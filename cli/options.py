@@ -42,6 +42,12 @@ def checked_by(parser: str) -> Callable[[click.Context, click.Parameter, str | N
     return check
 
 
+def chart(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("must end in .png, .svg or .pdf")
+    return path
+
+
 def _device(context: click.Context, option: click.Parameter, text: str) -> str:
     from caffepy.settings import device_name
 

@@ -11,7 +11,6 @@ import click
 
 from . import options
 from .output import as_json, note, progress, shape_text, show, table
-from .train import _picture
 
 if TYPE_CHECKING:
     from caffepy.tools.pruning import Method
@@ -154,7 +153,7 @@ def _commands(report: Mapping[str, Any], output: Path) -> dict[str, str | None]:
 @click.option("--no-measure", "measure", flag_value=False, default=True, help="Do not run the net.")
 @click.option("--compact/--dense", default=None, help="Leave the zeros out of an .npz or .safetensors OUT.")
 @click.option(
-    "--plot", type=options.FILE, metavar="FILE.png", callback=_picture, help="Draw accuracy against sparsity."
+    "--plot", type=options.FILE, metavar="FILE.png", callback=options.chart, help="Draw accuracy against sparsity."
 )
 @click.option("--mean", metavar="B,G,R|FILE", help="For pictures, as in `caffepy run`.")
 @click.option("--scale", metavar="S", callback=options.checked_by("parse_scale"), help="Likewise.")

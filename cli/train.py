@@ -38,19 +38,13 @@ def _log(line: str) -> None:
         note(line)
 
 
-def _picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter("must end in .png, .svg or .pdf")
-    return path
-
-
 @click.command()
 @click.argument("solver_path", metavar="SOLVER", type=options.FILE)
 @click.option("-w", "--weights", multiple=True, metavar="FILE", help="Fine-tune from these weights. Repeatable.")
 @click.option("--snapshot", type=options.FILE, metavar="STATE", help="Resume from this solverstate.")
 @click.option("--keep-zeros", is_flag=True, help="Hold the zeros of pruned weights.")
 @click.option("--metrics", type=options.FILE, metavar="FILE.csv", help="Write the loss, the rate and the outputs.")
-@click.option("--plot", type=options.FILE, metavar="FILE.png", callback=_picture, help="Draw their curves.")
+@click.option("--plot", type=options.FILE, metavar="FILE.png", callback=options.chart, help="Draw their curves.")
 @options.runtime
 def train(
     solver_path: Path,

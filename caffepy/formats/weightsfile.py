@@ -10,7 +10,7 @@ weights.write("doubled.npz")
 import tokenize
 import zipfile
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +86,10 @@ class WeightsFile:
         self.layers = [next(weighted) if entry.blobs else entry.layer for entry in netproto.entries(self.net)]
         self._held = None
         return reduced
+
+    def redefined(self, net: memoryview) -> "WeightsFile":
+        """A copy with another hollow `net`, which has the same layers."""
+        return replace(self, net=net, _held=None)
 
     def hollow(self) -> memoryview:
         """`net` without the values."""

@@ -31,7 +31,7 @@ def _per_axis(options: pb.ConvolutionParameter, field: str, axes: int, default: 
     return sizes * axes if len(sizes) == 1 else sizes
 
 
-def _window(options: pb.ConvolutionParameter, axes: int) -> ops.Window:
+def window_of(options: pb.ConvolutionParameter, axes: int) -> ops.Window:
     if not axes:
         return ops.Window((1,), (1,), (0,), (1,))
     defaults = {"kernel_size": None, "stride": 1, "pad": 0, "dilation": 1}
@@ -49,7 +49,7 @@ def _convolve(layer: LayerContext, bottoms: tuple[Value, ...], transposed: bool)
     options, first = layer.spec.convolution_param, bottoms[0]
     axis = canonical_axis(options.axis, first)
     axes, groups = first.rank - axis - 1, positive("group", options.group)
-    inputs, outputs, window = first.shape[axis], positive("num_output", options.num_output), _window(options, axes)
+    inputs, outputs, window = first.shape[axis], positive("num_output", options.num_output), window_of(options, axes)
     if inputs % groups or outputs % groups:
         raise FieldError("group", f"{groups} must divide both the {inputs} input and the {outputs} output channels")
     if any(x.shape != first.shape for x in bottoms):
@@ -82,7 +82,7 @@ def deconvolution(layer: LayerContext, *bottoms: Value) -> list[Value]:
 def im2col(layer: LayerContext, x: Value) -> Value:
     """Each channel becomes one channel for each position in the kernel."""
     axis = canonical_axis(layer.spec.convolution_param.axis, x)
-    window = _window(layer.spec.convolution_param, x.rank - axis - 1)
+    window = window_of(layer.spec.convolution_param, x.rank - axis - 1)
 
     def unfold(x: Value) -> Value:
         padded = ops.Reshape(2, 2, (1,))(ops.pad(x, window.pad, window.pad))

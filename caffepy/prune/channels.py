@@ -1,6 +1,5 @@
 """Removing whole channels, from the weights and from the nets' text."""
 
-import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -66,7 +65,7 @@ def narrowed(model: Model, fraction: float, selection: Selection, measured: Loud
     by_layer: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)
     for size in changed:
         by_layer[size.spec.name][size.field] = _counts(size, stays)
-    file = dataclasses.replace(smaller.file, net=definitions.resized(smaller.file.hollow(), by_layer), _held=None)
+    file = smaller.file.redefined(definitions.resized(smaller.file.hollow(), by_layer))
     texts = [_text(net, changed, stays) for net in model.nets]
     nets = [parse_net(text, net.path) for text, net in zip(texts, model.nets, strict=True)]
     return Narrowed(

@@ -12,9 +12,9 @@ from caffepy.blob import Parameter, Weights
 from caffepy.errors import FieldError
 from caffepy.net.node import Node
 from caffepy.prune import masks
+from caffepy.prune.model import LINEAR
 from caffepy.schema import messages as pb
 
-_LINEAR = ("Convolution", "DepthwiseConvolution", "Deconvolution", "InnerProduct")
 _OVERSHOOT, _HIGHEST_FACTOR = 0.15, 0.95
 
 
@@ -49,7 +49,7 @@ class Sparsity:
         self._options = options
         self._note = note
         self._filters = list(_filters(nodes))
-        self._kept = [node.layer.blobs[0] for node in nodes if keep_zeros and node.layer.type in _LINEAR]
+        self._kept = [node.layer.blobs[0] for node in nodes if keep_zeros and node.layer.type in LINEAR]
         self._frozen_after: dict[Weights, int] = {}
         """How often each had been loaded when its mask was taken."""
 
