@@ -101,12 +101,10 @@ def _upgrade_layers(net: pb.NetParameter, source: Prototxt, blocks: list[range])
     padded: dict[str, pb.V1LayerParameter] = {}
     for old, block in zip(net.layers, blocks, strict=True):
         origin = Origin(source, block)
-        if old.layer.type == "padding" and len(old.bottom) == len(old.top) == 1:
-            padded[old.top[0]] = old
+        if upgrade.note_padding(old, padded):
             continue
         try:
-            upgrade.absorb_padding(old, padded)
-            net.layer.append(upgrade.from_v1(upgrade.from_v0(old) if old.HasField("layer") else old))
+            net.layer.append(upgrade.from_old(old, padded))
         except FieldError as error:
             raise origin.blame(old.name or old.layer.name, error) from None
         origins.append(origin)
