@@ -9,12 +9,14 @@ import click
 from caffepy.errors import Error, InputError
 
 from . import options
+from .convert_net import net
+from .convert_onnx import onnx
 from .output import note, progress, report, shape_text, show
 
 
-@click.group()
+@click.group(commands=[net, onnx])
 def convert() -> None:
-    """Convert weights and means, or make a database of pictures."""
+    """Convert weights, means and nets, export to ONNX, or make a database of pictures."""
 
 
 @convert.command()

@@ -8,7 +8,9 @@ import click
 from caffepy import __version__
 from caffepy.errors import Error
 
+from .compare import compare
 from .convert import convert
+from .draw import draw
 from .inspect import inspect
 from .output import report
 from .prune import prune
@@ -35,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, train, test, time, prune, inspect, convert],
+    commands=[run, train, test, time, prune, convert, inspect, draw, compare],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="caffepy")

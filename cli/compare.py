@@ -1,0 +1,8 @@
+"""caffepy compare"""
+
+import click
+
+
+@click.command()
+def compare() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""caffepy convert net"""
+
+import click
+
+
+@click.command()
+def net() -> None:
+    raise NotImplementedError

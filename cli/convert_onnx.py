@@ -1,0 +1,8 @@
+"""caffepy convert onnx"""
+
+import click
+
+
+@click.command()
+def onnx() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""caffepy draw"""
+
+import click
+
+
+@click.command()
+def draw() -> None:
+    raise NotImplementedError
