@@ -103,6 +103,9 @@ def _tuple_maker(kind: type) -> Callable[..., Any]:
 class Tape:
     """A context manager: record inside it, and replay afterwards."""
 
+    replays = True
+    """False for one that only reads the arithmetic, and so minds no work that holds on to sizes."""
+
     def __init__(self, numbers: Sequence[int]) -> None:
         self.inputs = [cast(int, Size(self, slot)) for slot in range(len(numbers))]
         self._values: list[Any] = list(numbers)
@@ -181,7 +184,7 @@ def decided(result: T) -> T:
 
 def refuse_recording() -> None:
     """For work that holds on to sizes where a replay cannot replace them."""
-    if _recording.tape:
+    if _recording.tape and _recording.tape.replays:
         raise Unrecordable
 
 
