@@ -7,9 +7,11 @@ from collections.abc import Hashable
 import numpy as np
 
 from caffepy.formats.reals import Reals, bits, chunks
+from caffepy.graph import ops
+from caffepy.graph.core import topological
 from caffepy.net import Net
+from caffepy.net.traces import Traced
 from caffepy.prune.model import LINEAR, Model
-from caffepy.prune.patches import channel_axis
 
 Uses = dict[Hashable, float]
 """By the model's key, how many multiply-adds each weight of a linear layer takes part in."""
@@ -20,12 +22,32 @@ def count_zeros(values: Reals) -> int:
     return values.size - sum(int(np.count_nonzero(unsigned[chunk] << 1)) for chunk in chunks(values.size))
 
 
-def uses_per_sample(net: Net, model: Model) -> Uses:
+def traced_layers(net: Net) -> list[Traced]:
+    """All but the host layers, at the net's present shapes."""
     net.reshape()
-    samples = next((blob.shape[0] for name in net.inputs if (blob := net.blobs[name]).shape), 1) or 1
+    segments = net.engine.segments(net.engine.everything)
+    return [layer for each in segments if not each.host for layer in net.engine.trace(each.layers, each.shapes).layers]
+
+
+def multiply_adds(layer: Traced) -> int:
+    """In its convolutions and matrix products, for the whole batch."""
+    total, bottoms = 0, set(layer.bottoms)
+    for value in set(topological(layer.graph.tops, leaves=bottoms)) - bottoms:
+        if isinstance(value.op, ops.MatMul):
+            total += value.size * value.inputs[0].shape[1]
+        elif isinstance(value.op, ops.Convolution | ops.TransposedConvolution):
+            x, weights = value.inputs
+            total += (value if isinstance(value.op, ops.Convolution) else x).size * math.prod(weights.shape[1:])
+    return total
+
+
+def batch_size(net: Net) -> int:
+    fed = (node for node in net.structure.nodes if not (node.in_graph or node.bottoms))
+    return next((top.shape[0] for node in fed for top in node.tops if top.shape), 1) or 1
+
+
+def uses_per_sample(net: Net, model: Model) -> Uses:
     uses: Counter[Hashable] = Counter()
-    for node in (node for node in net.structure.nodes if node.layer.type in LINEAR):
-        for blob in node.bottoms if node.layer.type == "Deconvolution" else node.tops:
-            axis = channel_axis(node.layer.spec, len(node.bottoms[0].shape))
-            uses[model.key(node.name, 0)] += math.prod(blob.shape[:axis] + blob.shape[axis + 1 :])
-    return {key: count / samples for key, count in uses.items()}
+    for layer in (layer for layer in traced_layers(net) if layer.node.layer.type in LINEAR):
+        uses[model.key(layer.node.name, 0)] += multiply_adds(layer) // max(1, layer.node.layer.blobs[0].count)
+    return {key: count / batch_size(net) for key, count in uses.items()}
