@@ -42,6 +42,11 @@ def read_npy(path: Path) -> Array:
         return _numbers(npy.open_memmap(path, "r"))
 
 
+def npz_keys(path: Path) -> list[str]:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
 def read_npz(path: Path, names: Collection[str]) -> dict[str, Array]:
     """Those of the names that it has, which must be some."""
     with _reading(path), zipfile.ZipFile(path) as archive:
