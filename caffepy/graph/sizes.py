@@ -11,7 +11,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn, Self, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 Resolve = Callable[[Iterable[Any]], tuple[Any, ...]]
@@ -113,7 +113,7 @@ class Tape:
         self._results: dict[tuple[Any, ...], Size] = {}
         self._literals: dict[tuple[type, float], int] = {}
 
-    def __enter__(self) -> "Tape":
+    def __enter__(self) -> Self:
         _recording.tape = self
         return self
 
