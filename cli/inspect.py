@@ -1,6 +1,5 @@
 """caffepy inspect"""
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ def _text(facts: dict[str, Any]) -> str:
     if facts["kind"] == "blob":
         return f"one blob of shape {shape_text(facts['shape'])}"
     lines = _net_lines(facts) if facts["kind"] == "net" else _weights_lines(facts)
+    lines += [f"zeros: {facts['zeros']:,} ({_zeros(facts)})"] if facts["zeros"] else []
     return "\n".join([*lines, f"parameters: {facts['parameters']:,}"])
 
 
@@ -22,24 +22,32 @@ def _shapes(shapes: Iterable[list[int]]) -> str:
     return ", ".join(map(shape_text, shapes))
 
 
+def _count(number: int) -> str:
+    return f"{number:,}" if number else ""
+
+
+def _zeros(facts: dict[str, Any]) -> str:
+    return f"{facts['zeros'] / facts['parameters']:.1%}" if facts["zeros"] else ""
+
+
 def _net_lines(facts: dict[str, Any]) -> list[str]:
-    rows = [["layer", "type", "tops", "weights", "parameters"]]
+    rows = [["layer", "type", "tops", "weights", "parameters", "multiply-adds", "zeros" * (facts["zeros"] is not None)]]
     for layer in (layer for layer in facts["layers"] if layer["type"] != "Split"):
-        count = sum(map(math.prod, layer["weights"]))
         shapes = _shapes(layer["tops"].values()), _shapes(layer["weights"])
-        rows.append([layer["name"], layer["type"], *shapes, f"{count:,}" if count else ""])
+        counts = _count(layer["parameters"]), _count(layer["multiply_adds"]), _zeros(layer)
+        rows.append([layer["name"], layer["type"], *shapes, *counts])
     lines = [table(rows), ""]
     for role in ("input", "output"):
         lines += [f"{role} {name}: {shape_text(shape)}" for name, shape in facts[f"{role}s"].items()]
-    return lines
+    return [*lines, f"multiply-adds for one sample: {facts['multiply_adds']:,}"]
 
 
 def _weights_lines(facts: dict[str, Any]) -> list[str]:
     rows = [["layer", "type", "weights", "parameters", "zeros"]]
     for layer in facts["layers"]:
-        count = sum(map(math.prod, layer["weights"]))
-        zeros = f"{layer['zeros'] / count:.1%}" if layer["zeros"] else ""
-        rows.append([layer["name"], layer["type"], _shapes(layer["weights"]), f"{count:,}", zeros])
+        rows.append(
+            [layer["name"], layer["type"], _shapes(layer["weights"]), f"{layer['parameters']:,}", _zeros(layer)]
+        )
     return [table(rows), "", f"format: {', '.join(facts['format'])}"]
 
 
@@ -50,9 +58,9 @@ def _weights_lines(facts: dict[str, Any]) -> list[str]:
 @options.allow_python
 @options.json
 def inspect(file: Path, weights: Path | None, json_output: bool, allow_python: bool, **state: Any) -> None:
-    """List the layers and shapes of a net or a weights file.
+    """List the layers, shapes and costs of a net or a weights file.
 
-    With -w, also check that the weights fit the net and cover it.
+    With -w, also count the zeros, and check that the weights fit the net and cover it.
     """
     from caffepy.layers.context import Permissions
     from caffepy.net import Net
@@ -61,9 +69,10 @@ def inspect(file: Path, weights: Path | None, json_output: bool, allow_python: b
 
     if weights or describe.is_text(file):
         net = Net(file, weights=weights, permissions=Permissions(allow_python, write_files=False), **state)
-        facts = describe.describe_net(net)
+        net.reshape()
         if weights:
             require_all(net, weights)
+        facts = describe.describe_net(net, has_weights=bool(weights))
     else:
         facts = describe.describe_binary(file)
     show(as_json(facts) if json_output else _text(facts))

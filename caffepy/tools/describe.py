@@ -6,6 +6,7 @@ from typing import Any
 from caffepy.errors import FormatError
 from caffepy.formats import blobproto, files, netproto, reals, weightsfile
 from caffepy.net import Net
+from caffepy.prune import costs
 from caffepy.tools.arrays import read_npy
 
 
@@ -17,25 +18,34 @@ def is_npy(path: Path) -> bool:
     return bytes(files.read(path, 6)) == b"\x93NUMPY"
 
 
-def describe_net(net: Net) -> dict[str, Any]:
-    net.reshape()
-    parameters = {blob.storage: blob.count for layer in net.layers for blob in layer.blobs}
-    layers = [
-        {
-            "name": node.name,
-            "type": node.layer.type,
-            "bottoms": list(node.layer.spec.bottom),
-            "tops": {name: list(blob.shape) for name, blob in zip(node.top_names, node.tops, strict=True)},
-            "weights": [list(blob.shape) for blob in node.layer.blobs],
-        }
-        for node in net.structure.nodes
-    ]
+def describe_net(net: Net, *, has_weights: bool = False) -> dict[str, Any]:
+    """Multiply-adds are for one sample. Zeros are counted only if the net has weights, and shared ones once."""
+    traced, samples = {layer.node: layer for layer in costs.traced_layers(net)}, costs.batch_size(net)
+    parameters = {blob.storage: blob for layer in net.layers for blob in layer.blobs}
+    zeros = {storage: reals.count_zeros(blob.read()) for storage, blob in parameters.items()} if has_weights else None
+    layers: list[dict[str, Any]] = []
+    for node in net.structure.nodes:
+        shapes = [top.shape for top in traced[node].graph.tops] if node in traced else [top.shape for top in node.tops]
+        layers.append(
+            {
+                "name": node.name,
+                "type": node.layer.type,
+                "bottoms": list(node.layer.spec.bottom),
+                "tops": dict(zip(node.top_names, map(list, shapes), strict=True)),
+                "weights": [list(blob.shape) for blob in node.layer.blobs],
+                "parameters": sum(blob.count for blob in node.layer.blobs),
+                "multiply_adds": round(costs.multiply_adds(traced[node]) / samples) if node in traced else 0,
+                "zeros": None if zeros is None else sum(zeros[blob.storage] for blob in node.layer.blobs),
+            }
+        )
     return {
         "kind": "net",
         "name": net.name,
         "inputs": {name: list(net.blobs[name].shape) for name in net.inputs},
         "outputs": {name: list(net.blobs[name].shape) for name in net.outputs},
-        "parameters": sum(parameters.values()),
+        "parameters": sum(blob.count for blob in parameters.values()),
+        "multiply_adds": sum(layer["multiply_adds"] for layer in layers),
+        "zeros": None if zeros is None else sum(zeros.values()),
         "layers": layers,
     }
 
@@ -50,22 +60,22 @@ def describe_binary(path: Path) -> dict[str, Any]:
         except FormatError:
             raise error from None
         return {"kind": "blob", "shape": list(blob.shape)}
-    layers, parameters = [], 0
+    layers: list[dict[str, Any]] = []
     for layer in (layer for layer in weights.layers if layer.blobs):
         as_stored = weights.container == weightsfile.CAFFEMODEL
         arrays = [(x if as_stored else x.as_nd(layer.implied_axes(at))).data for at, x in layer.blobs.items()]
-        parameters += sum(array.size for array in arrays)
         layers.append(
             {
                 "name": layer.name,
                 "type": arrays[0].dtype.name,
                 "layer_type": layer.type or None,
                 "weights": [list(array.shape) for array in arrays],
+                "parameters": sum(array.size for array in arrays),
                 "zeros": sum(map(reals.count_zeros, arrays)),
             }
         )
-    form = format_of(weights, weights.container)
-    return {"kind": "weights", "format": form, "parameters": parameters, "layers": layers}
+    totals = {key: sum(layer[key] for layer in layers) for key in ("parameters", "zeros")}
+    return {"kind": "weights", "format": format_of(weights, weights.container), **totals, "layers": layers}
 
 
 def format_of(weights: weightsfile.WeightsFile, container: str) -> list[str]:
