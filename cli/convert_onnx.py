@@ -1,8 +1,73 @@
 """caffepy convert onnx"""
 
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
 import click
+
+from . import options
+from .output import note, show
+
+
+def _onnx(context: click.Context, option: click.Parameter, path: Path) -> Path:
+    if path.suffix.lower() != ".onnx":
+        raise click.BadParameter("must end in .onnx")
+    return path
+
+
+def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    pairs = [text.rpartition("=")[::2] for text in texts]
+    if not all(re.fullmatch(r"[1-9]\d*([x,][1-9]\d*)*", sizes) for _, sizes in pairs):
+        raise click.BadParameter("must be like 1x3x224x224, or data=1x3x224x224")
+    return {name: tuple(map(int, re.split("[x,]", sizes))) for name, sizes in pairs}
+
+
+def _listed(shapes: Mapping[str, Iterable[object]]) -> list[str]:
+    return [f"{name} [{', '.join('?' if x is None else str(x) for x in shape)}]" for name, shape in shapes.items()]
 
 
 @click.command()
-def onnx() -> None:
-    raise NotImplementedError
+@click.argument("net_path", metavar="NET", type=options.FILE)
+@options.weights
+@click.option("-o", "--output", type=options.FILE, required=True, metavar="OUT.onnx", callback=_onnx, help="The model.")
+@click.option(
+    "--blob", "blobs", multiple=True, metavar="NAME", help="A blob to give in place of the outputs. Repeatable."
+)
+@click.option(
+    "--shape", "shapes", multiple=True, metavar="[NAME=]NxCxHxW", callback=_shapes, help="An input's shape. Repeatable."
+)
+@click.option("--static", is_flag=True, help="Fix all sizes, even those that could vary.")
+@click.option("--state", is_flag=True, help="Make inputs and outputs of the states of LSTM and RNN layers.")
+@click.option("--sample", type=options.FILE, metavar="FILE", help="Also check on this .npy, or .npz by input name.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For the inputs of the check.")
+@click.option("--threads", type=options.COUNT, metavar="N", help="Default: CAFFEPY_THREADS, or all cores.")
+@options.state
+@options.allow_python
+def onnx(net_path: Path, weights: Path | None, output: Path, shapes: dict[str, tuple[int, ...]], **given: Any) -> None:
+    """Export a net to ONNX, and check the result in ONNX Runtime.
+
+    The batch is dynamic, and so are the height and the width of a fully convolutional net.
+    If the model's results differ from the net's, nothing is written.
+    """
+    from caffepy.export.exporting import export
+    from caffepy.tools import given_inputs
+    from caffepy.tools.weights import require_all
+
+    wishes = {name: given.pop(name) for name in ("blobs", "static", "state")}
+    sample_path = given.pop("sample")
+    net, weights = options.open_net(net_path, weights, device="cpu", precision="fp32", **given)
+    sample = given_inputs.read_sample(net, sample_path) if sample_path else None
+    given_inputs.reshape(net, shapes, sample or {})
+    require_all(net, weights)
+    report = export(net, output, sample=sample, seed=given["seed"], **wishes)
+    for line in report.notes:
+        note(line)
+    lines = [f"wrote {' and '.join(map(str, report.files))}"]
+    lines += [f"input {text}" for text in _listed(report.inputs)]
+    lines += [f"output {text}" for text in _listed(report.outputs)]
+    for check in report.checks:
+        how = ", given the same values ahead of each choice" * check.in_stretches
+        lines.append(f"ONNX Runtime agrees within {check.difference:.1g} on {', '.join(_listed(check.shapes))}{how}")
+    show("\n".join(lines))

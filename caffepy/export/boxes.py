@@ -1,0 +1,88 @@
+"""The heads of detectors."""
+
+import math
+
+import numpy as np
+
+from caffepy.export.model import Operand, Tensor
+from caffepy.export.translation import Result, Translator, inexpressible, rule
+from caffepy.graph import ops
+from caffepy.graph.core import Value
+from caffepy.layers.ssd import Detections, Priors
+
+
+def _size(g: Translator, x: Operand, axis: int) -> Tensor:
+    return g("Shape", x, start=axis, end=axis + 1)
+
+
+def _best(g: Translator, scores: Operand, axis: int, most: int | None) -> list[Tensor]:
+    """The values and their places. Of equals, the first comes first."""
+    count = _size(g, scores, axis)
+    return g.several(2, "TopK", scores, count if most is None else g("Min", count, most), axis=axis)
+
+
+@rule(Priors)
+def priors(g: Translator, op: Priors, y: Value, cells: Value, image: Value) -> Result:
+    """Only for a dynamic size; otherwise they are a constant."""
+    halves = np.array(op.sizes) / 2
+    counts, sides = (g("Gather", g("Shape", x), [3, 2, 3, 2]).floats() for x in (cells, image))
+    fixed_sides, fixed_steps = np.array(op.image * 2, float), np.array(op.step * 2, float)
+    sides = g("Where", fixed_sides > 0, fixed_sides, sides) if fixed_sides.any() else sides
+    steps = g("Where", fixed_steps > 0, fixed_steps, sides / counts) if fixed_steps.any() else sides / counts
+    columns = g("Reshape", g.count_to(cells.shape[3]).floats(), [-1, 1, 1]) * np.array([1.0, 0, 1, 0])
+    rows = g("Reshape", g.count_to(cells.shape[2]).floats(), [-1, 1, 1, 1]) * np.array([0.0, 1, 0, 1])
+    boxes = ((rows + (columns + float(op.offset))) * steps + np.hstack([-halves, halves])) / sides
+    boxes = g("Clip", boxes, 0.0, 1.0) if op.clip else boxes
+    variances = g("Expand", np.array(op.variances, float), g("Shape", boxes))
+    return g("Reshape", g("Concat", boxes, variances, axis=0), [1, 2, -1])
+
+
+@rule(ops.Suppress)
+def suppress(g: Translator, op: ops.Suppress, y: Value, boxes: Value, scores: Value) -> Result:
+    """NonMaxSuppression has no `top_k`, so each image and class is a batch entry of its own best boxes."""
+    if op.decay < 1 and op.most_overlap > 0.5:
+        raise inexpressible("suppression with an eta below 1")
+    best, places = _best(g, scores, 2, op.top_k)
+    count = _size(g, places, 2)
+    if boxes.shape[1] == 1:
+        rows = g("Transpose", g("Squeeze", boxes, [1]), perm=(0, 2, 1))
+        corners = g("GatherND", rows, g("Unsqueeze", places, [3]), batch_dims=1)
+    else:
+        corners = g("GatherND", g("Transpose", boxes, perm=(0, 1, 3, 2)), g("Unsqueeze", places, [3]), batch_dims=2)
+    low, high = g.part(corners, 3, 0, 2), g.part(corners, 3, 2, 4)
+    corners = g("Concat", low, g("Max", low, high), axis=3)  # An inverted box overlaps nothing; ONNX would flip it.
+    corners = g("Reshape", corners, g("Concat", [-1], count, [4], axis=0))
+    best = g("Reshape", best, g("Concat", [-1, 1], count, axis=0))
+    least = [] if op.least_score == -math.inf else [np.array([op.least_score], float)]
+    chosen = g("NonMaxSuppression", corners, best, count, np.array([min(op.most_overlap, 1)], float), *least)
+    marks = g("ScatterND", g("ConstantOfShape", g("Shape", best)), chosen, g("Expand", 1.0, _size(g, chosen, 0)))
+    survives, order = _best(g, g("Reshape", marks, g("Shape", places)), 2, None)
+    return g("Where", survives > 0.0, g("GatherElements", places, order, axis=2), -1).floats()
+
+
+def or_placeholders(g: Translator, rows: Tensor, images: int) -> Tensor:
+    """With no detection at all, each image gets a row of its number and then -1s."""
+    numbers = g("Unsqueeze", g.count_to(images).floats(), [1])
+    placeholders = g("Pad", numbers, [0, 0, 0, 6], -1.0)
+    needed = g("Where", _size(g, rows, 0) > 0, [0], [images])
+    return g("Unsqueeze", g("Concat", rows, g("Slice", placeholders, [0], needed, [0]), axis=0), [0, 1])
+
+
+@rule(Detections)
+def detections(g: Translator, op: Detections, y: Value, boxes: Value, scores: Value, survivors: Value) -> Result:
+    places = g.tensor(survivors).integers()
+    kept = places >= 0
+    if op.keep_top_k is not None:
+        contenders = g("Flatten", g("Where", kept, g("GatherElements", scores, places, axis=2), -math.inf), axis=1)
+        _, best = _best(g, contenders, 1, op.keep_top_k)
+        ones = g("Expand", 1.0, g("Shape", best))
+        marks = g("ScatterElements", g("ConstantOfShape", g("Shape", contenders)), best, ones, axis=1)
+        kept = kept & (g("Reshape", marks, g("Shape", places)) > 0.0)
+    found = g("Transpose", g("NonZero", kept), perm=(1, 0))
+    image, label, prior = g.part(found, 1, 0, 1), g.part(found, 1, 1, 2), g("GatherND", places, found)
+    prior = g("Unsqueeze", prior, [1])
+    score = g("Unsqueeze", g("GatherND", scores, g("Concat", image, label, prior, axis=1)), [1])
+    box_places = g("Concat", image, g("Mod", label, boxes.shape[1]), prior, axis=1)
+    corners = g("GatherND", g("Transpose", boxes, perm=(0, 1, 3, 2)), box_places)
+    number = label.floats() + (label >= op.background).floats()
+    return or_placeholders(g, g("Concat", image.floats(), number, score, corners, axis=1), scores.shape[0])
