@@ -78,7 +78,7 @@ def trained(folder, path):
 def seeded(file, path):
     net = caffepy.Net(file, caffepy.TEST)
     small = {name: (min(2, net.blobs[name].shape[0]), *net.blobs[name].shape[1:]) for name in net.inputs}
-    for name, shape in small.items() if tracing.fits(net, net.outputs, small) else ():
+    for name, shape in small.items() if tracing.fits(net, [*net.blobs], small) else ():
         net.blobs[name].reshape(*shape)
     net.reshape()
     seed_weights(net)
@@ -86,8 +86,8 @@ def seeded(file, path):
     for node in net.structure.nodes:
         for state in node.layer.carried.values():
             state.after.memory[...] = 0
-    want = net.infer(inputs)
-    return report, apart(run(path, inputs), want), apart(net.infer(pictures(net, 3)), want)
+    want = net.infer(inputs, report.outputs)
+    return report, apart(run(path, inputs), want), apart(net.infer(pictures(net, 3), report.outputs), want)
 
 
 def check(title, function, sources, path):

@@ -50,7 +50,9 @@ def _space(shapes: Shapes, names: Sequence[str], fits: Fits) -> Freedom:
                 Dimension(label, [(name, at + 2) for name in names], grow(side, at + 1))
                 for at, (label, side) in enumerate(zip(_SPACE[-len(sides) :], sides, strict=True))
             ]
-            if fits(resized(shapes, option)):
+            if all(each.other > side for each, side in zip(option, sides, strict=True)) and fits(
+                resized(shapes, option)
+            ):
                 return option
         return []
 

@@ -1,5 +1,6 @@
 """The heads of detectors."""
 
+import itertools
 import math
 
 import numpy as np
@@ -9,6 +10,8 @@ from caffepy.export.translation import Result, Translator, inexpressible, rule
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.layers.ssd import Detections, Priors
+
+_MOST_PICKED = 256
 
 
 def _size(g: Translator, x: Operand, axis: int) -> Tensor:
@@ -37,25 +40,45 @@ def priors(g: Translator, op: Priors, y: Value, cells: Value, image: Value) -> R
     return g("Reshape", g("Concat", boxes, variances, axis=0), [1, 2, -1])
 
 
+def _overlaps(g: Translator, corners: Tensor, place: Tensor) -> Tensor:
+    """Of all boxes (groups, boxes, 4) with the one of each group at `place` (groups, 1, 1), as (groups, 1, boxes)."""
+    pairs = [(g.part(x, 2, 0, 2), g.part(x, 2, 2, 4)) for x in (corners, g("GatherND", corners, place, batch_dims=1))]
+    (low, high), (own_low, own_high) = pairs
+    extents = high - low, own_high - own_low, g("Relu", g("Min", high, own_high) - g("Max", low, own_low))
+    area, own_area, shared = (g("ReduceProd", sides, axes=[2]) for sides in extents)
+    return g("Transpose", g("Where", shared > 0.0, shared / (area + own_area - shared), 0.0), perm=(0, 2, 1))
+
+
+def _survivors(g: Translator, op: ops.Suppress, corners: Tensor, scores: Tensor) -> Tensor:
+    """1 for those of the sorted boxes that stay. While the limit still decays, they are picked one at a time."""
+    count, limit, worst = _size(g, scores, 2), float(op.most_overlap), g.tensor(0.0)
+    marks = g("ConstantOfShape", g("Shape", scores))
+    for picked in itertools.count():
+        if not (op.decay < 1 and limit > 0.5):
+            break
+        if picked == _MOST_PICKED:
+            raise inexpressible("suppression with an eta so near to 1")
+        first, limit = g("ArgMax", scores, axis=2), limit * op.decay
+        is_first = g("Equal", g.count_to(count), first)
+        marks = marks + (is_first & (scores > float(op.least_score))).floats()
+        worst = g("Max", worst, _overlaps(g, corners, first))
+        scores = g("Where", g("Or", is_first, worst > limit), -math.inf, scores)
+    limits = (np.array([number], float) for number in (min(limit, 1), op.least_score))
+    chosen = g("NonMaxSuppression", corners, scores, count, *limits)
+    return g("ScatterND", marks, chosen, g("Expand", 1.0, _size(g, chosen, 0)))
+
+
 @rule(ops.Suppress)
 def suppress(g: Translator, op: ops.Suppress, y: Value, boxes: Value, scores: Value) -> Result:
     """NonMaxSuppression has no `top_k`, so each image and class is a batch entry of its own best boxes."""
-    if op.decay < 1 and op.most_overlap > 0.5:
-        raise inexpressible("suppression with an eta below 1")
     best, places = _best(g, scores, 2, op.top_k)
-    count = _size(g, places, 2)
-    if boxes.shape[1] == 1:
-        rows = g("Transpose", g("Squeeze", boxes, [1]), perm=(0, 2, 1))
-        corners = g("GatherND", rows, g("Unsqueeze", places, [3]), batch_dims=1)
-    else:
-        corners = g("GatherND", g("Transpose", boxes, perm=(0, 1, 3, 2)), g("Unsqueeze", places, [3]), batch_dims=2)
+    count, rows, shared = _size(g, places, 2), g("Transpose", boxes, perm=(0, 1, 3, 2)), boxes.shape[1] == 1
+    rows = g("Squeeze", rows, [1]) if shared else rows
+    corners = g("GatherND", rows, g("Unsqueeze", places, [3]), batch_dims=1 if shared else 2)
     low, high = g.part(corners, 3, 0, 2), g.part(corners, 3, 2, 4)
     corners = g("Concat", low, g("Max", low, high), axis=3)  # An inverted box overlaps nothing; ONNX would flip it.
     corners = g("Reshape", corners, g("Concat", [-1], count, [4], axis=0))
-    best = g("Reshape", best, g("Concat", [-1, 1], count, axis=0))
-    least = [] if op.least_score == -math.inf else [np.array([op.least_score], float)]
-    chosen = g("NonMaxSuppression", corners, best, count, np.array([min(op.most_overlap, 1)], float), *least)
-    marks = g("ScatterND", g("ConstantOfShape", g("Shape", best)), chosen, g("Expand", 1.0, _size(g, chosen, 0)))
+    marks = _survivors(g, op, corners, g("Reshape", best, g("Concat", [-1, 1], count, axis=0)))
     survives, order = _best(g, g("Reshape", marks, g("Shape", places)), 2, None)
     return g("Where", survives > 0.0, g("GatherElements", places, order, axis=2), -1).floats()
 

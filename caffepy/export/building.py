@@ -54,13 +54,14 @@ def _translate(g: Translator, step: Step, states: dict[object, str]) -> None:
 
 def _name_tensors(g: Translator, steps: Sequence[Step]) -> dict[Value, Port]:
     """A blob's last value gets its name, and an earlier one the name of its layer."""
-    ports, named = {}, set()
+    ports, final = {}, set()
     for _, node, _, tops in steps:
         for name, blob, value in zip(node.top_names, node.tops, tops, strict=True):
-            if isinstance(tensor := g.results.get(value), Tensor) and tensor.maker and tensor not in named:
-                named.add(tensor)
-                tensor.name = name if blob in node.final_tops else f"{node.name}/top"
+            if isinstance(tensor := g.results.get(value), Tensor) and tensor.maker:
                 ports[value] = _port(g, value)
+                if tensor not in final:
+                    tensor.name = name if blob in node.final_tops else f"{node.name}/top"
+                    final.update([tensor] * (blob in node.final_tops))
     return ports
 
 

@@ -62,8 +62,9 @@ def export(
 ) -> Report:
     """The net at its present shapes, up to `blobs`. The checks overwrite its blobs and its recurrent state."""
     path, blobs = Path(path), list(dict.fromkeys(blobs)) or net.outputs
+    blobs = blobs or [*net.blobs][-1:]  # A net that silences all its results means the last, as in OpenCV.
     if not blobs:
-        raise Error(f"{net.structure.path} has no outputs", help=tracing.CUT_SHORT)
+        raise Error(f"{net.structure.path} has no blobs")
     files.check_writable(path)
     net.reshape()
     nodes = [node for _, node in tracing.needed_nodes(net, blobs)]

@@ -93,11 +93,8 @@ class Translator(Model):
             if result is None:
                 result = self._rule(value.op)(self, value.op, value, *value.inputs)
             if isinstance(result, Value):
-                self.readers.subtract(sources(value))
-                self.readers.update(source for new in ordered([result], self.results) for source in sources(new))
-                self.readers[result] += self.readers[value]
                 self.translate([result])
-                result = self.results[result] if self.readers[result] == 1 else self._settled(result)
+                result = self._settled(result)
             self.give(value, result)
 
     def _rule(self, op: Op) -> Rule:
