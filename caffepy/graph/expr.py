@@ -9,7 +9,9 @@ import operator
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+from caffepy.graph.sizes import Size, refuse_recording
 
 T = TypeVar("T")
 
@@ -112,7 +114,10 @@ def node(kind: str, *args: Term, number: float = 0) -> Expr:
     return _interned.setdefault((kind, exprs, number), Expr(kind, exprs, number))
 
 
-def literal(value: Term) -> Expr:
+def literal(value: Term | Size) -> Expr:
+    if isinstance(value, Size):  # Only the ONNX export can read such a formula.
+        refuse_recording()
+        return Expr("size", (), cast(float, value))
     return value if isinstance(value, Expr) else node("literal", number=float(value))
 
 
