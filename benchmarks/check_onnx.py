@@ -8,6 +8,7 @@ far another input moves the outputs: a net counts only if that is ten times the 
 """
 
 import csv
+import gc
 import json
 import sys
 import tempfile
@@ -93,6 +94,7 @@ def seeded(file, path):
 def check(title, function, sources, path):
     agreeing, tied = 0, 0
     for source in sources:
+        gc.collect()
         start = time.perf_counter()
         try:
             report, difference, moves = function(source, path)

@@ -1,6 +1,6 @@
 """Which axes of a net's inputs may vary, found by trying other sizes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from caffepy.blob import Shape
@@ -11,6 +11,8 @@ Places = list[tuple[str, int]]
 """Inputs by name, each with one of its axes."""
 
 _SPACE = ("depth", "height", "width")
+_NEIGHBOURS = 9
+_MOST_BRANCHING = 3
 
 
 class Dimension(NamedTuple):
@@ -29,6 +31,10 @@ def resized(shapes: Shapes, dimensions: Iterable[Dimension]) -> dict[str, Shape]
     return {
         name: tuple(sizes.get((name, axis), size) for axis, size in enumerate(shape)) for name, shape in shapes.items()
     }
+
+
+def as_declared(shapes: Shapes, dimensions: Iterable[Dimension]) -> list[Dimension]:
+    return [each._replace(other=shapes[each.places[0][0]][each.places[0][1]]) for each in dimensions]
 
 
 def _batch(shapes: Shapes, places: Places, fits: Fits) -> Freedom:
@@ -98,4 +104,24 @@ def freedoms(shapes: Shapes, fits: Fits, time_major: bool) -> list[Freedom]:
             named = [each._replace(name=f"{owner}_{each.name}") for each in freedom] if number else freedom
             if fits(resized(shapes, [each for group in (*found, named) for each in group])):
                 found.append(named)
+    return found
+
+
+def branching(
+    shapes: Shapes,
+    dimensions: Sequence[Dimension],
+    fits: Fits,
+    branches: Callable[[Mapping[str, int]], Set[object]],
+) -> list[list[Dimension]]:
+    """A few more sizes, at which the layers would take branches that they take neither as declared nor as traced."""
+
+    def taken(option: Sequence[Dimension]) -> Set[object]:
+        return branches({each.name: each.other for each in option})
+
+    seen, found = taken(as_declared(shapes, dimensions)) | taken(dimensions), list[list[Dimension]]()
+    for step in range(_NEIGHBOURS):
+        option = [each._replace(other=each.other + step if each.places[0][1] > 1 else 1) for each in dimensions]
+        if len(found) < _MOST_BRANCHING and not taken(option) <= seen and fits(resized(shapes, option)):
+            found.append(option)
+            seen |= taken(option)
     return found

@@ -10,31 +10,29 @@ from caffepy.export.translation import Result, Translator, inexpressible, rule
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.layers.ssd import Detections, Priors
+from caffepy.layers.yolo import RankedDetections
 
 _MOST_PICKED = 256
 
 
-def _size(g: Translator, x: Operand, axis: int) -> Tensor:
-    return g("Shape", x, start=axis, end=axis + 1)
-
-
 def _best(g: Translator, scores: Operand, axis: int, most: int | None) -> list[Tensor]:
     """The values and their places. Of equals, the first comes first."""
-    count = _size(g, scores, axis)
+    count = g.size(scores, axis)
     return g.several(2, "TopK", scores, count if most is None else g("Min", count, most), axis=axis)
 
 
 @rule(Priors)
 def priors(g: Translator, op: Priors, y: Value, cells: Value, image: Value) -> Result:
     """Only for a dynamic size; otherwise they are a constant."""
-    halves = np.array(op.sizes) / 2
+    halves = np.repeat(np.array(op.sizes) / 2, len(op.offsets), 0)
+    offsets = np.tile(np.array(op.offsets, float), (len(op.sizes), 2))
     counts, sides = (g("Gather", g("Shape", x), [3, 2, 3, 2]).floats() for x in (cells, image))
     fixed_sides, fixed_steps = np.array(op.image * 2, float), np.array(op.step * 2, float)
     sides = g("Where", fixed_sides > 0, fixed_sides, sides) if fixed_sides.any() else sides
     steps = g("Where", fixed_steps > 0, fixed_steps, sides / counts) if fixed_steps.any() else sides / counts
     columns = g("Reshape", g.count_to(cells.shape[3]).floats(), [-1, 1, 1]) * np.array([1.0, 0, 1, 0])
     rows = g("Reshape", g.count_to(cells.shape[2]).floats(), [-1, 1, 1, 1]) * np.array([0.0, 1, 0, 1])
-    boxes = ((rows + (columns + float(op.offset))) * steps + np.hstack([-halves, halves])) / sides
+    boxes = ((rows + (columns + offsets)) * steps + np.hstack([-halves, halves])) / sides
     boxes = g("Clip", boxes, 0.0, 1.0) if op.clip else boxes
     variances = g("Expand", np.array(op.variances, float), g("Shape", boxes))
     return g("Reshape", g("Concat", boxes, variances, axis=0), [1, 2, -1])
@@ -51,7 +49,7 @@ def _overlaps(g: Translator, corners: Tensor, place: Tensor) -> Tensor:
 
 def _survivors(g: Translator, op: ops.Suppress, corners: Tensor, scores: Tensor) -> Tensor:
     """1 for those of the sorted boxes that stay. While the limit still decays, they are picked one at a time."""
-    count, limit, worst = _size(g, scores, 2), float(op.most_overlap), g.tensor(0.0)
+    count, limit, worst = g.size(scores, 2), float(op.most_overlap), g.tensor(0.0)
     marks = g("ConstantOfShape", g("Shape", scores))
     for picked in itertools.count():
         if not (op.decay < 1 and limit > 0.5):
@@ -65,14 +63,14 @@ def _survivors(g: Translator, op: ops.Suppress, corners: Tensor, scores: Tensor)
         scores = g("Where", g("Or", is_first, worst > limit), -math.inf, scores)
     limits = (np.array([number], float) for number in (min(limit, 1), op.least_score))
     chosen = g("NonMaxSuppression", corners, scores, count, *limits)
-    return g("ScatterND", marks, chosen, g("Expand", 1.0, _size(g, chosen, 0)))
+    return g("ScatterND", marks, chosen, g("Expand", 1.0, g.size(chosen, 0)))
 
 
 @rule(ops.Suppress)
 def suppress(g: Translator, op: ops.Suppress, y: Value, boxes: Value, scores: Value) -> Result:
     """NonMaxSuppression has no `top_k`, so each image and class is a batch entry of its own best boxes."""
     best, places = _best(g, scores, 2, op.top_k)
-    count, rows, shared = _size(g, places, 2), g("Transpose", boxes, perm=(0, 1, 3, 2)), boxes.shape[1] == 1
+    count, rows, shared = g.size(places, 2), g("Transpose", boxes, perm=(0, 1, 3, 2)), boxes.shape[1] == 1
     rows = g("Squeeze", rows, [1]) if shared else rows
     corners = g("GatherND", rows, g("Unsqueeze", places, [3]), batch_dims=1 if shared else 2)
     low, high = g.part(corners, 3, 0, 2), g.part(corners, 3, 2, 4)
@@ -83,11 +81,11 @@ def suppress(g: Translator, op: ops.Suppress, y: Value, boxes: Value, scores: Va
     return g("Where", survives > 0.0, g("GatherElements", places, order, axis=2), -1).floats()
 
 
-def or_placeholders(g: Translator, rows: Tensor, images: int) -> Tensor:
+def _or_placeholders(g: Translator, rows: Tensor, images: int) -> Tensor:
     """With no detection at all, each image gets a row of its number and then -1s."""
     numbers = g("Unsqueeze", g.count_to(images).floats(), [1])
     placeholders = g("Pad", numbers, [0, 0, 0, 6], -1.0)
-    needed = g("Where", _size(g, rows, 0) > 0, [0], [images])
+    needed = g("Where", g.size(rows, 0) > 0, [0], [images])
     return g("Unsqueeze", g("Concat", rows, g("Slice", placeholders, [0], needed, [0]), axis=0), [0, 1])
 
 
@@ -108,4 +106,11 @@ def detections(g: Translator, op: Detections, y: Value, boxes: Value, scores: Va
     box_places = g("Concat", image, g("Mod", label, boxes.shape[1]), prior, axis=1)
     corners = g("GatherND", g("Transpose", boxes, perm=(0, 1, 3, 2)), box_places)
     number = label.floats() + (label >= op.background).floats()
-    return or_placeholders(g, g("Concat", image.floats(), number, score, corners, axis=1), scores.shape[0])
+    return _or_placeholders(g, g("Concat", image.floats(), number, score, corners, axis=1), scores.shape[0])
+
+
+@rule(RankedDetections)
+def ranked_detections(g: Translator, op: RankedDetections, y: Value, columns: Value, survivors: Value) -> Result:
+    places = g.tensor(survivors).integers()
+    rows = g("Transpose", g("Gather", columns, g("Compress", places, places >= 0), axis=1), perm=(1, 0))
+    return _or_placeholders(g, g("Pad", rows, [0, 1, 0, 0]), op.images)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caffepy.errors import Error
-from caffepy.export import axes, boxes, formulas, movement, pooling  # noqa: F401 (they register the rules)
+from caffepy.export import axes, boxes, formulas, movement, pooling, regions  # noqa: F401 (they register the rules)
 from caffepy.export.model import Model, Port, Tensor
 from caffepy.export.sizes import Symbols, is_fixed
 from caffepy.export.tracing import NeedsFixedSize, Step, Trace, trace
@@ -20,6 +20,7 @@ from caffepy.net import Net
 class Built(NamedTuple):
     model: Model
     trace: Trace
+    symbols: Symbols
     ports: dict[Value, Port]
     """The layers' tops that are tensors of the model."""
     output_names: dict[str, str]
@@ -85,4 +86,4 @@ def build(
         for step in traced.steps:
             _translate(g, step, {storage: f"{name}_in" for name, (storage, _) in states.items()})
         g.outputs = {name: _port(g, value) for name, value in outputs.items()}
-        return Built(g, traced, _name_tensors(g, traced.steps), names)
+        return Built(g, traced, symbols, _name_tensors(g, traced.steps), names)

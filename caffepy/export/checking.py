@@ -1,39 +1,51 @@
 """Running an export in ONNX Runtime against the net that it came from."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
 
-from caffepy.blob import Floats, Storage
+from caffepy.blob import Blob, Floats, Shape, Storage
 from caffepy.errors import Error
 from caffepy.export.building import Built
-from caffepy.export.difference import TOLERANCE, difference
+from caffepy.export.difference import TOLERANCE, detections_apart, difference
 from caffepy.export.tracing import Step
 from caffepy.export.translation import ordered
 from caffepy.graph import expr, ops
-from caffepy.graph.core import Value
+from caffepy.graph.core import Op, Value
 from caffepy.net import Net
+from caffepy.net.node import Node
 
-Arrays = Mapping[str, Floats]
-_ABRUPT = (ops.PoolWinner, ops.TopIndices, ops.Suppress, ops.Softmax)
+Arrays = dict[str, Floats]
+Trial = Callable[[int], Arrays]
+"""Inputs of one shape, from a seed."""
+
+_ABRUPT = (ops.PoolWinner, ops.TopIndices, ops.Suppress, ops.Bins, ops.Softmax, ops.Uniform)
+_DRAWS = 3
 
 
 class ExportError(Error):
     """The model does not do what the net does."""
 
+    culprit: Node | None = None
+
 
 class Agreement(NamedTuple):
-    shapes: dict[str, tuple[int, ...]]
+    shapes: dict[str, Shape]
     """Of the inputs."""
     difference: float
     in_stretches: bool
     """Whether the net had to take over the model's values ahead of the layers that choose."""
+
+
+class Outcome(NamedTuple):
+    difference: float
+    culprit: Step | None = None
+    """The first layer whose top differs too much."""
 
 
 @contextmanager
@@ -43,28 +55,28 @@ def _refusals(who: str) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:  # Their errors have no common base.
-        raise ExportError(f"{who} refuses the export: {error}") from None
+        raise ExportError(f"{who} refuses the export: {error}", help="nothing was written") from None
 
 
-class Session:
-    def __init__(self, path: Path, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+def _opened(path: Path, threads: int) -> Callable[[Arrays], Arrays]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    with _refusals("ONNX Runtime"):
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+    def run(feed: Arrays) -> Arrays:
         with _refusals("ONNX Runtime"):
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            return dict(zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True))
 
-    def __call__(self, inputs: Arrays) -> dict[str, Floats]:
-        with _refusals("ONNX Runtime"):
-            results = self._session.run(None, dict(inputs))
-        return {output.name: result for output, result in zip(self._session.get_outputs(), results, strict=True)}
+    return run
 
 
-def _ops(step: Step) -> list[Any]:
+def _ops(step: Step) -> list[Op]:
     return [value.op for value in ordered(step.tops, set(step.bottoms))]
 
 
-def _is_abrupt(op: Any) -> bool:
+def _is_abrupt(op: Op) -> bool:
     """Whether a rounding error in its input can make a large one in its result."""
     if isinstance(op, ops.Elementwise):
         return op.formula.kind == "where" and op.formula.args[1:] == (expr.ONE, expr.ZERO)
@@ -76,98 +88,102 @@ class Checker:
     so failing that, the net is compared stretch by stretch, and takes the model's values ahead of each such layer.
     """
 
-    def __init__(self, net: Net, built: Built, path: Path) -> None:
-        self._net, self._built, self._path = net, built, path
+    def __init__(self, net: Net, built: Built, path: Path, seed: int) -> None:
+        self._net, self._built, self._path, self._seed = net, built, path, seed
         self._steps = built.trace.steps
-        self._random = {step.position for step in self._steps if any(isinstance(x, ops.Uniform) for x in _ops(step))}
+        self._random = {step.position for step in self._steps if ops.Uniform() in _ops(step)}
+        self._hinges = [
+            value
+            for step in self._steps
+            if any(map(_is_abrupt, _ops(step)))
+            for value in (*step.bottoms, *step.tops)
+            if value in built.ports
+        ]
         with _refusals("onnx.checker"):
             onnx.checker.check_model(path, full_check=True)
-        self._session = Session(path, net.settings.threads)
+        self._run = _opened(path, net.settings.threads)
 
-    @cached_property
-    def _hinges(self) -> list[Value]:
-        """The values at which the stretches end."""
-        hinges = []
-        for step in self._steps:
-            if step.position in self._random or step.node.layer.kind.dynamic:
-                hinges += [*step.bottoms, *step.tops]
-            elif any(map(_is_abrupt, _ops(step))):
-                hinges += step.bottoms
-        return [value for value in hinges if value in self._built.ports]
-
-    def check(self, inputs: Arrays) -> Agreement:
-        shapes = {name: values.shape for name, values in inputs.items()}
-        feed = dict(inputs) | self._first_states(inputs)
-        worst, culprit = self._compare(inputs, self._session(feed), {})
-        if worst <= TOLERANCE:
-            return Agreement(shapes, worst, in_stretches=False)
-        if self._hinges and (in_stretches := self._probe(inputs, feed, self._hinges)[0]) <= TOLERANCE:
-            return Agreement(shapes, in_stretches, in_stretches=True)
-        alone, layer = self._probe(inputs, feed, self._built.ports)
-        worst, culprit = (alone, layer) if alone > TOLERANCE else (worst, culprit)
+    def check(self, trial: Trial) -> Agreement:
+        for seed in range(self._seed, self._seed + _DRAWS):
+            inputs = trial(seed)
+            shapes, feed = {name: values.shape for name, values in inputs.items()}, self._with_states(inputs)
+            whole = self._compare(feed, self._run(feed), {})
+            found = self._probe(feed, self._hinges) if whole.difference > TOLERANCE and self._hinges else whole
+            if found.difference <= TOLERANCE:
+                return Agreement(shapes, found.difference, in_stretches=found is not whole)
+            # Among thousands of boxes, some overlap may lie within rounding of its limit. Only other data helps then.
+            if not (found.culprit and found.culprit.node.layer.kind.dynamic):
+                break
+        alone = self._probe(feed, self._built.ports)
+        worst, culprit = alone if alone.difference > TOLERANCE else found
         sizes = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
-        message = f"the export differs from the net by {worst:.2g} of the largest value, for the input {sizes}"
-        error = ExportError(message, help=f"nothing was written; at most {TOLERANCE:g} passes")
-        raise culprit.node.blame(error) if culprit else error
+        how = f"by {worst:.2g} of the largest value" if np.isfinite(worst) else "in its shape or in what is finite"
+        message = f"the export differs from the net {how}, for the input {sizes}"
+        error = ExportError(message, help=f"nothing was written; a difference of {TOLERANCE:g} would pass")
+        error.culprit = culprit.node if culprit else None
+        raise error.culprit.blame(error) if error.culprit else error
 
-    def _first_states(self, inputs: Arrays) -> dict[str, Floats]:
-        """Random ones for the model's state inputs, if it has any."""
-        ports, random = self._built.model.inputs, np.random.default_rng(0)
+    def _with_states(self, inputs: Arrays) -> Arrays:
+        """With random ones for the model's state inputs, if it has any."""
+        ports, random = self._built.model.inputs, np.random.default_rng(self._seed)
         sizes = {key: size for name in inputs for key, size in zip(ports[name].shape, inputs[name].shape, strict=True)}
-        self._states = {
+        return inputs | {
             name: random.random([size if isinstance(size, int) else sizes[size] for size in port.shape], np.float32)
             for name, port in ports.items()
             if name not in inputs
         }
-        return self._states
 
-    def _probe(self, inputs: Arrays, feed: Arrays, values: Collection[Value]) -> tuple[float, Step | None]:
+    def _probe(self, feed: Arrays, values: Collection[Value]) -> Outcome:
+        """With a copy of the model that has these values as further outputs."""
         names = {value: f"probe {number} of caffepy" for number, value in enumerate(values)}
         path = self._path.with_name("probed") / self._path.name
         path.parent.mkdir(exist_ok=True)
         self._built.model.save(path, {name: self._built.ports[value] for value, name in names.items()})
-        return self._compare(inputs, Session(path, self._net.settings.threads)(feed), names)
+        return self._compare(feed, _opened(path, self._net.settings.threads)(feed), names)
 
-    def _carried(self) -> Iterator[tuple[str, Storage]]:
+    def _states(self) -> Iterator[tuple[str, Storage]]:
         for step in self._steps:
             for name, carried in step.node.layer.carried.items():
                 yield f"{step.node.name}.{name}", carried.after
 
-    def _start(self, inputs: Arrays) -> None:
-        for name, values in inputs.items():
-            self._net.blobs[name].reshape(*values.shape)
-            self._net.blobs[name].data[...] = values
-        for name, storage in self._carried():
-            storage.held[...] = storage.memory[...] = 0
-            if (state := self._states.get(f"{name}_in")) is not None:
+    def _give(self, feed: Arrays) -> None:
+        for name in self._built.trace.inputs:
+            self._net.blobs[name].reshape(*feed[name].shape)
+            self._net.blobs[name].data[...] = feed[name]
+        for name, storage in self._states():
+            storage.view(storage.memory.shape)[...] = 0
+            if (state := feed.get(f"{name}_in")) is not None:
                 storage.fill(state.shape, state)
 
-    def _compare(self, inputs: Arrays, results: Arrays, probes: Mapping[Value, str]) -> tuple[float, Step | None]:
-        """The largest difference; or the first that is too large, with its layer."""
-        net, worst, probes = self._net, 0.0, dict(probes)
+    def _stretches(self, probes: Mapping[Value, str]) -> Iterator[tuple[Step, dict[Blob, str]]]:
+        """Runs the net, and stops after each layer that has tops to compare, which it gives with their names."""
+        net, left = self._net, dict(probes)
         outputs = {net.blobs[blob]: name for blob, name in self._built.output_names.items()}
-        self._start(inputs)
-        start = None
-        for step, following in zip(self._steps, [*self._steps[1:], None], strict=False):
+        positions, start = {step.position for step in self._steps}, None
+        for step in self._steps:
             start = step.position if start is None else start
-            taken = {
-                top: probes.pop(value) for top, value in zip(step.node.tops, step.tops, strict=True) if value in probes
-            }
-            ends = taken | {top: outputs[top] for top in step.node.final_tops if top in outputs}
-            if not ends and following and following.position == step.position + 1:
-                continue
-            later = {blob for other in self._steps if other.position > step.position for blob in other.node.bottoms}
-            wanted = [blob.storage for blob in (*ends, *later)]
-            net.engine.forward(range(start, step.position + 1), wanted, only_wanted=True)
-            start = None
+            ends = {top: outputs[top] for top in step.node.final_tops if top in outputs}
+            ends |= {top: left.pop(y) for top, y in zip(step.node.tops, step.tops, strict=True) if y in left}
+            if ends or step.position + 1 not in positions:
+                later = [blob for other in self._steps if other.position > step.position for blob in other.node.bottoms]
+                wanted = [blob.storage for blob in (*ends, *later)]
+                net.engine.forward(range(start, step.position + 1), wanted, only_wanted=True)
+                start = None
+                yield step, ends
+
+    def _compare(self, feed: Arrays, results: Arrays, probes: Mapping[Value, str]) -> Outcome:
+        self._give(feed)
+        worst = 0.0
+        for step, ends in self._stretches(probes):
+            measure = detections_apart if probes and step.node.layer.type.endswith("DetectionOutput") else difference
             for blob, name in ends.items():
-                if step.position not in self._random:
-                    worst = max(worst, difference(results[name], blob.read()))
+                unknowable = step.position in self._random and results[name].shape == blob.shape
+                worst = worst if unknowable else max(worst, measure(results[name], blob.read()))
                 if worst > TOLERANCE:
-                    return worst, step
-            for blob, name in taken.items():
-                blob.storage.fill(blob.shape, results[name])
-        for name, storage in self._carried():
+                    return Outcome(worst, step)
+                if probes:
+                    blob.storage.fill(blob.shape, results[name])
+        for name, storage in self._states():
             if (last := results.get(f"{name}_out")) is not None:
                 worst = max(worst, difference(last, storage.read(last.shape)))
-        return worst, None
+        return Outcome(worst)

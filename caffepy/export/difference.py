@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 TOLERANCE = 1e-4
 _LEAST_SCALE = 1e-3
+_REACH = 8
 _MARKERS = 1e37  # An empty pooling window holds -FLT_MAX, which must not set the scale.
 
 
@@ -25,3 +26,11 @@ def deviations(got: NDArray[Any], want: NDArray[Any]) -> NDArray[Any]:
 
 def difference(got: NDArray[Any], want: NDArray[Any]) -> float:
     return float(deviations(got, want).max(initial=0)) if got.shape == want.shape else math.inf
+
+
+def detections_apart(got: NDArray[Any], want: NDArray[Any]) -> float:
+    """As `difference`, but neighbouring rows may have changed places if their scores agree."""
+    if got.shape != want.shape:
+        return math.inf
+    nearest = np.min([deviations(np.roll(got, shift, -2), want).max(-1) for shift in range(-_REACH, _REACH + 1)], 0)
+    return max(difference(got[..., 2], want[..., 2]), float(nearest.max(initial=0)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from caffepy.export.linear import scaled
 from caffepy.export.model import Tensor
+from caffepy.export.sizes import is_fixed
 from caffepy.export.translation import Affine, Numbers, Result, Translator, inexpressible, rule
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
@@ -42,6 +43,10 @@ def _bounds(part: Expr) -> tuple[Expr, dict[str, float]]:
 
 def _activation(part: Expr) -> tuple[str, Sequence[Any], dict[str, float]] | None:
     """The operator, its inputs and its attributes."""
+    if part.kind == "where" and part.args[1].kind == "literal" and part.args[1].number > 0:
+        x, ceiling = part.args[0].args[0], part.args[1]
+        if part is where(x >= ceiling, ceiling, expr.rectify(x)):
+            return "Clip", [x, 0.0, ceiling], {}
     x, bounds = _bounds(part)
     if bounds:
         return ("Relu", [x], {}) if bounds == {"Max": 0} else ("Clip", [x, bounds.get("Max"), bounds.get("Min")], {})
@@ -60,7 +65,7 @@ def _activation(part: Expr) -> tuple[str, Sequence[Any], dict[str, float]] | Non
 
 
 def _constant(part: Expr, known: Sequence[Numbers | None]) -> Numbers | None:
-    if any(known[at] is None for at in part.operands):
+    if any(known[at] is None for at in part.operands) or not is_fixed(part):
         return None
     with np.errstate(all="ignore"):
         return np.asarray(expr.evaluate(part, np, known, float))
@@ -83,7 +88,7 @@ def _affine(formula: Expr, known: Sequence[Numbers | None]) -> tuple[int, Number
 @rule(ops.Elementwise)
 def elementwise(g: Translator, op: ops.Elementwise, y: Value, *inputs: Value) -> Result:
     known = [None if values is None else values.astype(float) for values in map(g.known, inputs)]
-    if (found := _affine(op.formula, known)) and (x := inputs[found[0]]).shape == y.shape:
+    if is_fixed(op.formula) and (found := _affine(op.formula, known)) and (x := inputs[found[0]]).shape == y.shape:
         inner = g.results[x]
         if not (isinstance(inner, Affine) and g.readers[x] == 1):
             inner = Affine(partial(scaled, g, g.tensor(x), x.shape), g.scope)
@@ -95,6 +100,8 @@ def elementwise(g: Translator, op: ops.Elementwise, y: Value, *inputs: Value) ->
             return g.tensor(values)
         if part.kind == "operand":
             return g.tensor(inputs[int(part.number)])
+        if part.kind == "size":
+            return g.real(part.number)
         if special := _activation(part):
             kind, terms, attributes = special
             return g(kind, *[write(term) if isinstance(term, Expr) else term for term in terms], **attributes)

@@ -142,7 +142,7 @@ class Model:
         return nodes[::-1], [tensor for tensor in reversed(wanted) if tensor.values is not None]
 
     def save(self, path: Path, more_outputs: Mapping[str, Port] | None = None) -> list[Path]:
-        """Returns the files: the model, and before it the one with its weights if they are too large to go inside."""
+        """Returns the files: the model, and after it the one with its weights if they are too large to go inside."""
         outputs = {**self.outputs, **(more_outputs or {})}
         nodes, constants = self._needed(outputs)
         unique, node_names = Names([*self.inputs, *outputs]), Names()
@@ -175,7 +175,7 @@ class Model:
                     graph.initializer.append(_stored_in(file, data_path.name, name, arrays.pop(name)))
         graph.initializer.extend(numpy_helper.from_array(values, name) for name, values in arrays.items())
         path.write_bytes(proto.SerializeToString())
-        return [*beside, path]
+        return [path, *beside]
 
 
 def _stored_in(file: BinaryIO, location: str, name: str, values: NDArray[Any]) -> onnx.TensorProto:

@@ -1,5 +1,7 @@
 """Ops that move elements, and the small rest."""
 
+import numpy as np
+
 from caffepy.export.model import Tensor
 from caffepy.export.sizes import is_fixed, same
 from caffepy.export.tracing import Counted
@@ -70,16 +72,57 @@ def broadcast(g: Translator, op: Op, y: Value, x: Value) -> Result:
     return _widened(g, g.tensor(x), x.shape, y.shape)
 
 
+def _unreshaped(x: Value) -> Value:
+    while isinstance(x.op, ops.Reshape):
+        (x,) = x.inputs
+    return x
+
+
+def _same_shape(first: Shape, second: Shape) -> bool:
+    return len(first) == len(second) and all(map(same, first, second))
+
+
+def _repeated_pixels(g: Translator, y: Value, spread: Value) -> Tensor | None:
+    """A reshape of a broadcast of a reshape, if it is nearest-neighbour upsampling."""
+    if not (isinstance(spread.op, ops.Broadcast) and spread.rank == 6 and is_fixed(scales := spread.shape[3::2])):
+        return None
+    x = _unreshaped(narrow := spread.inputs[0])
+    if x.rank != 4 or not _same_shape(narrow.shape, (*x.shape[:3], 1, x.shape[3], 1)):
+        return None
+    if not _same_shape(spread.shape[:3] + spread.shape[4:5], x.shape) or y.rank != 4:
+        return None
+    if y.shape != (*x.shape[:2], x.shape[2] * scales[0], x.shape[3] * scales[1]):
+        return None
+    mode = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    return g("Resize", x, None, np.array([1.0, 1, *scales]), **mode)
+
+
 @rule(ops.Reshape)
 def reshape(g: Translator, op: ops.Reshape, y: Value, x: Value) -> Result:
     """In ONNX too, 0 keeps a size and -1 takes the rest, which mostly spares computing any."""
+    source = _unreshaped(x)
+    if _same_shape(source.shape, y.shape):
+        return source
+    if resized := _repeated_pixels(g, y, source):
+        return resized
     if (op.start, op.stop, op.sizes) == (1, x.rank, (-1,)):
         return g("Flatten", x, axis=1)
-    kept = [axis < x.rank and same(size, x.shape[axis]) for axis, size in enumerate(y.shape)]
+    if op.start == op.stop and all(size is not None and same(size, 1) for size in op.sizes):
+        return g("Unsqueeze", x, [*range(op.start, op.start + len(op.sizes))])
+    if y.rank == 1:
+        return g("Reshape", source, [-1])
+    kept = [axis < source.rank and same(size, source.shape[axis]) for axis, size in enumerate(y.shape)]
     sizes = [0 if keep and not is_fixed(size) else size for size, keep in zip(y.shape, kept, strict=True)]
     if any(same(size, 0) for size in y.shape) or sum(not is_fixed(size) for size in sizes) > 1:
-        return g("Reshape", x, list(y.shape), allowzero=1)
-    return g("Reshape", x, [size if is_fixed(size) else -1 for size in sizes])
+        return g("Reshape", source, list(y.shape), allowzero=1)
+    return g("Reshape", source, [size if is_fixed(size) else -1 for size in sizes])
+
+
+@rule(ops.Interpolate)
+def interpolate(g: Translator, op: ops.Interpolate, y: Value, x: Value) -> Result:
+    if isinstance(x.op, ops.Interpolate) and x.op.axis != op.axis:
+        (x,) = x.inputs
+    return g("Resize", x, None, None, list(y.shape), mode="linear", coordinate_transformation_mode="align_corners")
 
 
 @rule(ops.Transpose)
@@ -127,6 +170,13 @@ def gather(g: Translator, op: ops.Gather, y: Value, x: Value, indices: Value) ->
 def scatter(g: Translator, op: ops.ScatterAdd, y: Value, x: Value, indices: Value) -> Result:
     places = _widened(g, g.tensor(indices).integers(), indices.shape, x.shape)
     return g("ScatterElements", g("ConstantOfShape", list(y.shape)), places, x, axis=op.axis, reduction="add")
+
+
+@rule(ops.Scatter)
+def overwrite(g: Translator, op: ops.Scatter, y: Value, x: Value, indices: Value) -> Result:
+    """An index of -1 lands in one more place at the end."""
+    zeros = g("ConstantOfShape", [size + int(axis == op.axis) for axis, size in enumerate(y.shape)])
+    return g.part(g("ScatterElements", zeros, g.tensor(indices).integers(), x, axis=op.axis), op.axis, 0, -1)
 
 
 @rule(ops.TopIndices)

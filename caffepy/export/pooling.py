@@ -18,13 +18,15 @@ from caffepy.graph.sizes import Unrecordable
 def _end_padding(op: ops.Pool, window: ops.Window, x: Value, y: Value) -> Shape:
     if not is_fixed(window):
         raise Unrecordable
+    if len(window.kernel) > 3:
+        raise inexpressible("pooling over more than three axes")
     ends = []
     for size, outputs, kernel, stride, pad in zip(x.shape[2:], y.shape[2:], *window[:3], strict=True):
         if is_fixed(size):
             ends.append(max(pad, (outputs - 1) * stride + kernel - size - pad))
         else:
             end = pad + (stride - 1) * op.round_up
-            ends.append(min(end, kernel - 1) if any(window.pad) else end)
+            ends.append(min(end, kernel - 1) if any(window.pad) and not op.keeps_last else end)
     return tuple(ends)
 
 
@@ -45,16 +47,15 @@ def _pooled(g: Translator, kind: str, x: Value, window: ops.Window, ends: Shape,
     return g(kind, source, **_geometry(window, ends), **attributes)
 
 
-def _shares_inside(g: Translator, op: ops.Pool, window: ops.Window, x: Value, y: Value) -> Tensor:
-    """Of each window, how much lies inside the padded input."""
+def _counted_shares(g: Translator, op: ops.Pool, window: ops.Window, x: Value, pooled: Tensor) -> Tensor:
+    """Of each window, how much the divisor counts."""
     if is_fixed(x.shape[2:]):
         return g.tensor(op.divisors((1, 1, *x.shape[2:])) / math.prod(window.kernel))
     shares = g.tensor(1 / math.prod(window.kernel))
-    pooled = _pooled(g, "AveragePool", x, window, _end_padding(op, window, x, y), count_include_pad=1)
     for axis, (kernel, stride, pad) in enumerate(zip(*window[:3], strict=True), 2):
-        starts = g.count_to(g("Shape", pooled, start=axis, end=axis + 1)).floats() * float(stride)
-        counts = g("Clip", g.real(x.shape[axis] + 2 * pad) - starts, 1.0, float(kernel))
-        shares = shares * g("Reshape", counts, [-1] + [1] * (x.rank - 1 - axis))
+        starts, margin = g.count_to(g.size(pooled, axis)) * stride - pad, pad * op.counts_padding
+        counts = g("Min", starts + kernel, x.shape[axis] + margin) - g("Max", starts, -margin)
+        shares = shares * g("Reshape", g("Max", counts, 1).floats(), [-1] + [1] * (x.rank - 1 - axis))
     return shares
 
 
@@ -67,12 +68,13 @@ def pool(g: Translator, op: ops.Pool, y: Value, x: Value) -> Result:
     window, ends = op.window, _end_padding(op, op.window, x, y)
     if op.kind == "max":
         return _pooled(g, "MaxPool", x, window, ends)
-    if op.kind == "average" and not any(window.pad) and not _has_empty_windows(window, ends):
+    pads_count = op.counts_padding and any(window.pad)
+    if op.kind == "average" and not pads_count and not _has_empty_windows(window, ends):
         return _pooled(g, "AveragePool", x, window, ends)
     means = _pooled(g, "AveragePool", x, window, ends, count_include_pad=1)
     if op.kind == "sum":
         return means * float(math.prod(window.kernel))
-    return means if ends == window.pad else means / _shares_inside(g, op, window, x, y)
+    return means if pads_count and ends == window.pad else means / _counted_shares(g, op, window, x, means)
 
 
 @rule(ops.PoolWinner)

@@ -1,14 +1,21 @@
 """Sizes that are known only when the exported model runs."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
-from caffepy.graph.sizes import Size, Tape
+from caffepy.graph.expr import Expr
+from caffepy.graph.sizes import Size, Tape, Unrecordable
+
+
+def _varies(item: Any) -> bool:
+    if isinstance(item, Expr):
+        return any(part.kind == "size" for part in (*item.parts, item))
+    return isinstance(item, Size) or (isinstance(item, tuple) and any(map(_varies, item)))
 
 
 def is_fixed(*items: Any) -> bool:
-    return not any(isinstance(item, Size) or (isinstance(item, tuple) and not is_fixed(*item)) for item in items)
+    return not _varies(items)
 
 
 def same(first: int, second: int) -> bool:
@@ -48,6 +55,7 @@ class Symbols(Tape):
         self.recipes: dict[int, tuple[Callable[..., Any], tuple[Any, ...]]] = {}
         self.names: dict[int, str] = {}
         """By slot, of the sizes that follow from no others."""
+        self._decisions: set[int] = set()
         self._sums: dict[int, Sum] = {}
         self._by_sum: dict[frozenset[tuple[int | None, int]], Size] = {}
 
@@ -59,6 +67,9 @@ class Symbols(Tape):
         return self._by_sum.setdefault(frozenset(terms.items()), size)
 
     def apply(self, function: Callable[..., Any], *args: Any) -> Any:
+        if any(isinstance(arg, tuple) and _varies(arg) for arg in args):
+            raise Unrecordable
+        args = tuple(int(arg) if isinstance(arg, bool) else arg for arg in args)
         whole = len(args) == 2 and all(type(self.example(arg)) is int for arg in args)
         terms = _combined(function, *map(self._sum, args)) if whole else None
         if terms is not None:
@@ -68,6 +79,20 @@ class Symbols(Tape):
         size = super().apply(function, *args)
         self.recipes[size.slot] = function, args
         return self._noted(size, terms)
+
+    def decide(self, result: Size) -> Any:
+        self._decisions.add(result.slot)
+        return self.example(result)
+
+    def branches(self, sizes: Mapping[str, int]) -> set[tuple[int, Any]]:
+        """How each comparison would have come out with these sizes, by name."""
+        values = {slot: sizes.get(name, self._values[slot]) for slot, name in self.names.items()}
+        for slot, (function, args) in self.recipes.items():
+            try:
+                values[slot] = function(*[values[arg.slot] if isinstance(arg, Size) else arg for arg in args])
+            except ZeroDivisionError:
+                values[slot] = 0
+        return {(slot, values[slot]) for slot in self._decisions}
 
     def new(self, name: str, example: int) -> int:
         size = self._noted(super().apply(lambda number: number, example))

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from caffepy.blob import Blob, Shape, Storage
 from caffepy.errors import Error, NetError
 from caffepy.export.sizes import Symbols
@@ -15,16 +13,18 @@ from caffepy.graph.sizes import Unrecordable
 from caffepy.net import Net
 from caffepy.net.node import Node
 
+CUT_SHORT = "--blob NAME exports the net up to that blob"
 _ROWS_TRACED = 7
 
 
 class NeedsFixedSize(NetError):
     """A layer has no one graph for all sizes."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node | None) -> None:
         super().__init__("cannot be exported for bottoms whose size varies")
-        self.layer = node.name
-        node.blame(self)
+        self.subject = f'the layer "{node.name}"' if node else "some layer"
+        if node:
+            node.blame(self)
 
 
 @dataclass(frozen=True)
@@ -71,19 +71,13 @@ def _constant_tops(node: Node) -> list[Value]:
         what = "reads or draws its own data" if reads else "runs as Python code"
         raise node.blame(NetError(f"{node.layer.type} {what}, which ONNX cannot express", help=help))
     node.forward_on_host()
-    stored = [Storage() for _ in node.tops]
-    for storage, top in zip(stored, node.tops, strict=True):
-        np.copyto(storage.view(top.shape), top.read())
-    return [ops.Stored(storage, top.shape)() for storage, top in zip(stored, node.tops, strict=True)]  # type: ignore[arg-type]
-
-
-CUT_SHORT = "--blob NAME exports the net up to that blob"
+    return [ops.broadcast(ops.Listed((float(top.read().flat[0]),), ())(), top.shape) for top in node.tops]
 
 
 def _counted(symbols: Symbols, node: Node, tops: Sequence[Value]) -> list[Value]:
     """Detections lie along axis 2, and all other rows along axis 0."""
     rows = symbols.new(f"{node.top_names[0]}_rows", _ROWS_TRACED)
-    axis = 2 if node.layer.type.endswith("DetectionOutput") else 0
+    axis = 0 if isinstance(tops[0].op, ops.KeepRows) else 2
     return [Counted((*top.shape[:axis], rows, *top.shape[axis + 1 :]))(top) for top in tops]
 
 

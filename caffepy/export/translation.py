@@ -34,9 +34,8 @@ Result = Tensor | Numbers | Affine | Value
 Rule = Callable[..., Result]
 R = TypeVar("R", bound=Rule)
 _RULES: dict[type[Op], Rule] = {}
-_ARITHMETIC: dict[Any, str] = {
-    operator.add: "Add", operator.sub: "Sub", operator.mul: "Mul", operator.mod: "Mod", min: "Min", max: "Max"
-}  # fmt: skip
+_COMMON: dict[Any, str] = {operator.add: "Add", operator.sub: "Sub", operator.mul: "Mul", min: "Min", max: "Max"}
+_ARITHMETIC, _REAL_ARITHMETIC = _COMMON | {operator.mod: "Mod"}, _COMMON | {operator.truediv: "Div"}
 
 
 def rule(kind: type[Op]) -> Callable[[R], R]:
@@ -147,8 +146,7 @@ class Translator(Model):
     def _size(self, size: Size) -> Tensor:
         """From a tensor that has it, if there is one: an op's shape rule may have taken a branch."""
         if size.slot in self._holders:
-            value, axis = self._holders[size.slot]
-            return self("Shape", value, start=axis, end=axis + 1)
+            return self.size(*self._holders[size.slot])
         function, args = self.symbols.recipes[size.slot]
         if any(isinstance(self.symbols.example(arg), float | tuple) for arg in args):
             raise Unrecordable
@@ -158,12 +156,23 @@ class Translator(Model):
             raise Unrecordable
         return self(_ARITHMETIC[function], *args)
 
+    def size(self, x: Operand, axis: int) -> Tensor:
+        return self("Shape", x, start=axis, end=axis + 1)
+
     def count_to(self, size: Operand) -> Tensor:
         """0, 1, 2, ... as integers."""
         return self.tensor(np.arange(size)) if isinstance(size, int) else self("Range", 0, self("Squeeze", size), 1)
 
-    def real(self, size: int) -> Tensor:
-        return self.tensor(float(size)) if is_fixed(size) else self("Squeeze", size).floats()
+    def real(self, size: Any) -> Tensor:
+        """As a float with no axes."""
+        if is_fixed(size):
+            return self.tensor(float(size))
+        if isinstance(self.symbols.example(size), int):
+            return self("Squeeze", size).floats()
+        function, args = self.symbols.recipes[size.slot]
+        if function not in _REAL_ARITHMETIC:
+            raise Unrecordable
+        return self(_REAL_ARITHMETIC[function], *map(self.real, args))
 
     def part(self, x: Operand, axis: int, start: int, stop: int) -> Tensor:
         return self("Slice", x, [start], [stop], [axis])
