@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import shutil
 
 import numpy as np
@@ -12,8 +11,6 @@ from support import CASES, PUBLIC, needs_public
 
 import caffepy
 
-# The cases that use what caffepy does not have yet. They must be refused, never answered wrongly.
-REFUSED = re.compile(r"forks/(bn_|convolution_depthwise|interp|proposal|psroi|relu6|reorg|roi_|shuffle|upsample)")
 NAMES = [f"{suite}/{case}" for suite, case in check.discover(CASES)]
 
 
@@ -32,23 +29,17 @@ def run_case(folder, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp64"])
-@pytest.mark.parametrize("name", [name for name in NAMES if not REFUSED.match(name)])
+@pytest.mark.parametrize("name", NAMES)
 def test_case(name, precision, tmp_path, monkeypatch):
     monkeypatch.setenv("CAFFEPY_PRECISION", precision)
     run_case(CASES / name, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp64"])
-@pytest.mark.parametrize("name", [name for name in NAMES if not REFUSED.match(name)])
+@pytest.mark.parametrize("name", NAMES)
 def test_case_on_a_gpu(name, precision, gpu, tmp_path, monkeypatch):
     """fp64 runs the array definitions on CuPy."""
     test_case(name, precision, tmp_path, monkeypatch)
-
-
-@pytest.mark.parametrize("name", [name for name in NAMES if REFUSED.match(name)])
-def test_missing_feature_is_refused(name):
-    with pytest.raises(caffepy.NetError, match="does not run yet"):
-        caffepy.Net(CASES / name / "net.prototxt")
 
 
 @needs_public

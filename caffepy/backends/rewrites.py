@@ -50,7 +50,7 @@ class PoolDivisors(Op):
 def _averaged(op: ops.Pool, x: Value, sums: Value) -> Value:
     window = op.window_on(x.shape)
     last_starts = [(size - 1) * stride for size, stride in zip(sums.shape[2:], window.stride, strict=True)]
-    if all(map(operator.le, last_starts, window.slack(x.shape[2:]))):
+    if (op.counts_padding or not any(window.pad)) and all(map(operator.le, last_starts, window.slack(x.shape[2:]))):
         return ops.apply(lambda total: total / math.prod(window.kernel), sums)
     return ops.apply(lambda total, count: total / count, sums, PoolDivisors(op)(x))
 

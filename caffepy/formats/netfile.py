@@ -34,6 +34,7 @@ class NetFile(NamedTuple):
     net: pb.NetParameter
     origins: list[Origin]
     """One for each of `net.layer`."""
+    from_v1: bool = False
 
 
 def read_net(path: files.PathLike) -> NetFile:
@@ -63,7 +64,7 @@ def inline_net(given: pb.NetParameter, source: Prototxt, field: str, index: int)
 
 def _upgraded(net: pb.NetParameter, source: Prototxt, blocks: dict[str, list[range]]) -> NetFile:
     origins = [Origin(source, block) for block in blocks.get("layer", [])]
-    if net.layers:
+    if from_v1 := bool(net.layers):
         if origins:
             raise NetError(
                 "the net mixes the old `layers` with the new `layer`",
@@ -85,7 +86,7 @@ def _upgraded(net: pb.NetParameter, source: Prototxt, blocks: dict[str, list[ran
         upgrade.freeze_statistics(layer)
     if not net.layer:
         raise NetError(f"{source.path} defines no layers")
-    return NetFile(source.path, net, origins)
+    return NetFile(source.path, net, origins, from_v1)
 
 
 def parses_as(text: str, message: Message) -> bool:

@@ -36,7 +36,7 @@ _V0_FIELDS = {
 _TRANSFORM_FIELDS = ("scale", "mean_file", "crop_size", "mirror")
 
 
-def _put(message: Any, name: str, value: Any) -> None:
+def put(message: Any, name: str, value: Any) -> None:
     current = getattr(message, name)
     if hasattr(current, "extend"):
         current.extend(value if hasattr(value, "extend") else [value])
@@ -62,16 +62,16 @@ def from_v0(old: pb.V1LayerParameter) -> pb.V1LayerParameter:
     v1_type = _V0_TYPES.get(kind, kind.upper())
     if v1_type not in pb.V1LayerParameter.LayerType.DESCRIPTOR.values_by_name:
         raise FieldError("type", f'"{kind}" is not a layer type of the V0 format')
-    _put(new, "type", pb.V1LayerParameter.LayerType.Value(v1_type))
+    put(new, "type", pb.V1LayerParameter.LayerType.Value(v1_type))
     block = getattr(new, _V0_BLOCKS[kind]) if kind in _V0_BLOCKS else None
     for field, value in old.layer.ListFields():
         name = _V0_FIELDS.get(field.name, field.name.removeprefix("det_"))
         if name in ("blobs", "blobs_lr", "weight_decay", "hdf5_output_param"):
-            _put(new, name, value)
+            put(new, name, value)
         elif name in _TRANSFORM_FIELDS:
-            _put(new.transform_param, name, value)
+            put(new.transform_param, name, value)
         elif block is not None and name in block.DESCRIPTOR.fields_by_name:
-            _put(block, name, value)  # Caffe drops the fields that the type has no use for.
+            put(block, name, value)  # Caffe drops the fields that the type has no use for.
     return new
 
 
@@ -86,7 +86,7 @@ def from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
         elif field.name != "type":
             if field.name not in new.DESCRIPTOR.fields_by_name:
                 raise FieldError(field.name, "belongs to a fork of Caffe whose layers caffepy does not run")
-            _put(new, field.name, value)
+            put(new, field.name, value)
     blocks: dict[str, Any] = {
         "Data": new.data_param, "ImageData": new.image_data_param, "WindowData": new.window_data_param,
     }  # fmt: skip

@@ -4,16 +4,21 @@ from caffepy.layers import (  # noqa: F401 (importing a family registers its lay
     activations,
     arithmetic,
     convolution,
+    crf,
     data,
     host,
     losses,
     normalisation,
     pooling,
+    rcnn,
     recurrent,
+    resizing,
     selection,
     shapes,
     sources,
     ssd,
+    unfolding,
+    yolo,
 )
 from caffepy.layers.context import LayerContext
 from caffepy.layers.host import Layer

@@ -7,13 +7,23 @@ from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
 from caffepy.graph.expr import where
 from caffepy.layers.context import LayerContext, require_rank
+from caffepy.layers.param_str import ParamStr
 from caffepy.layers.registry import register
+
+
+def _leaky(x: expr.Expr, slope: float) -> expr.Expr:
+    return where(x > 0, x, x * slope) if slope else expr.rectify(x)
 
 
 @register("ReLU")
 def relu(layer: LayerContext, x: Value) -> Value:
-    slope = layer.spec.relu_param.negative_slope
-    return ops.apply(lambda x: where(x > 0, x, x * slope) if slope else expr.rectify(x), x)
+    return ops.apply(lambda x: _leaky(x, layer.spec.relu_param.negative_slope), x)
+
+
+@register("ReLU6", origin="MobileNet ports")
+def relu6(layer: LayerContext, x: Value) -> Value:
+    slope = layer.spec.relu6_param.negative_slope
+    return ops.apply(lambda x: where(x >= 6, 6, _leaky(x, slope)), x)
 
 
 @register("PReLU")
@@ -111,3 +121,17 @@ def dropout(layer: LayerContext, x: Value) -> Value:
         raise FieldError("dropout_ratio", f"must be at least 0 and below 1, got {ratio:g}")
     gain = 1 / (1 - ratio) if options.scale_train else 1
     return ops.apply(lambda x, chance: x * where(chance < ratio, 0, gain), x, layer.random(x))
+
+
+@register("spatial_dropout.SpatialDropoutLayer", origin="ENet", stands_in=True)
+def spatial_dropout(layer: LayerContext, x: Value) -> Value:
+    """Drops whole channels if its own `phase` is TRAIN, and scales by 1 / (1 - p) in either case."""
+    options = ParamStr(layer, "p", "phase")
+    require_rank(x, 2)
+    ratio = options.number("p")
+    if not 0 <= ratio < 1:
+        raise FieldError("param_str", f"needs a p of at least 0 and below 1, got {ratio:g}")
+    if options.text("phase") != "TRAIN":
+        return ops.apply(lambda x: x * (1 / (1 - ratio)), x)
+    chances = layer.random(ops.take(x, [(0, 1, 1)] * (x.rank - 2), 2))
+    return ops.apply(lambda x, chance: x * where(chance < ratio, 0, 1 / (1 - ratio)), x, chances)

@@ -85,7 +85,7 @@ def bias(layer: LayerContext, x: Value, given: Value | None = None) -> Value:
     return ops.add(x, ops.align(given or layer.param(shape, layer.spec.bias_param.filler), axis, x.rank))
 
 
-@register("Axpy", bottoms=3)
+@register("Axpy", bottoms=3, origin="SENet")
 def axpy(layer: LayerContext, a: Value, x: Value, b: Value) -> Value:
     """SENet's a * x + b, with one a for each image and channel."""
     require_rank(x, 2)

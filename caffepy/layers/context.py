@@ -60,7 +60,7 @@ class LayerContext:
     ) -> None:
         self.spec = spec
         self.permissions = permissions
-        self.kind = registry.lookup(spec.type)
+        self.kind = registry.kind_of(spec, permissions.run_python)
         self.training = (spec.phase if spec.HasField("phase") else phase) == pb.TRAIN
         self.top_count = max(len(spec.top), self.kind.loss)
         self.blobs: list[Parameter] = []
@@ -110,7 +110,7 @@ class LayerContext:
         self.stateful = bool(graph.updates or graph.preparations)
         return LayerGraph(tops, *graph[1:])
 
-    def param(self, shape: Shape, filler: pb.FillerParameter | float = 0, *, learned: bool = True) -> Value:
+    def param(self, shape: Shape, filler: fillers.Filler = 0, *, learned: bool = True) -> Value:
         """The layer's next blob. It is made the first time, and has to keep its shape."""
         position = len(self._graph.parameters)
         if position == len(self.blobs):
@@ -186,6 +186,11 @@ def require_rank(x: Value, least: int, most: int | None = None) -> None:
     if x.rank < least or (most is not None and x.rank > most):
         wanted = f"{least}" if least == most else f"at least {least}" if most is None else f"{least} to {most}"
         raise ShapeError(f"needs a bottom with {wanted} axes, got shape {x.shape}")
+
+
+def same_shape(*bottoms: Value) -> None:
+    if any(x.shape != bottoms[0].shape for x in bottoms):
+        raise ShapeError(f"needs bottoms of one shape, got {' and '.join(str(x.shape) for x in bottoms)}")
 
 
 def positive(field: str, number: int) -> int:

@@ -1,11 +1,14 @@
 """Convolution and its relatives. `axis` is the channel axis; all later axes are spatial."""
 
+import copy
 from collections.abc import Callable
+from typing import Any
 
-from caffepy.errors import FieldError, ShapeError
+from caffepy.errors import FieldError
+from caffepy.formats.upgrade import put
 from caffepy.graph import ops
 from caffepy.graph.core import Op, Shape, Value
-from caffepy.layers.context import LayerContext, canonical_axis, positive
+from caffepy.layers.context import LayerContext, canonical_axis, positive, require_rank, same_shape
 from caffepy.layers.registry import register
 from caffepy.schema import messages as pb
 
@@ -38,55 +41,64 @@ def window_of(options: pb.ConvolutionParameter, axes: int) -> ops.Window:
     return ops.Window(*[_per_axis(options, field, axes, default) for field, default in defaults.items()])
 
 
-def _on_images(x: Value, axis: int, function: Callable[[Value], Value]) -> Value:
+def on_images(x: Value, axis: int, function: Callable[[Value], Value]) -> Value:
     """Apply a function of (batch, channels, *space), with one spatial axis at least."""
     flat = x.rank == axis + 1
     y = function(ops.flatten(ops.align(x, 0, x.rank + flat), 0, axis))
     return ops.reshape(y, x.shape[:axis] + y.shape[1 : y.rank - flat])
 
 
-def _convolve(layer: LayerContext, bottoms: tuple[Value, ...], transposed: bool) -> list[Value]:
-    options, first = layer.spec.convolution_param, bottoms[0]
+def _convolve(layer: LayerContext, options: pb.ConvolutionParameter, bottoms: tuple[Value, ...]) -> list[Value]:
+    first, transposed = bottoms[0], layer.type == "Deconvolution"
     axis = canonical_axis(options.axis, first)
     axes, groups = first.rank - axis - 1, positive("group", options.group)
     inputs, outputs, window = first.shape[axis], positive("num_output", options.num_output), window_of(options, axes)
     if inputs % groups or outputs % groups:
         raise FieldError("group", f"{groups} must divide both the {inputs} input and the {outputs} output channels")
-    if any(x.shape != first.shape for x in bottoms):
-        raise ShapeError(f"needs bottoms of one shape, got {' and '.join(str(x.shape) for x in bottoms)}")
+    same_shape(*bottoms)
     channels = (inputs, outputs // groups) if transposed else (outputs, inputs // groups)
     weights = ops.reshape(layer.param(channels + window.kernel[:axes], options.weight_filler), channels + window.kernel)
-    bias = layer.param((outputs,), options.bias_filler) if options.bias_term else None
     op: Op = ops.Convolution(window, groups)
     if transposed:
         op = ops.TransposedConvolution(window, groups, (0,) * len(window.kernel))
+    tops = [on_images(x, axis, lambda x: op(x, weights)) for x in bottoms]
+    if not options.bias_term:
+        return tops
+    shape = (outputs,) if options.shared_bias else tops[0].shape[axis:]
+    stored_shape = (1, 1, 1, 1, outputs) if layer.type == "Convolution3D" else shape
+    bias = ops.align(ops.reshape(layer.param(stored_shape, options.bias_filler), shape), axis, first.rank)
+    return [ops.add(y, bias) for y in tops]
 
-    def convolve(x: Value) -> Value:
-        return ops.add(op(x, weights), ops.align(bias, 1, x.rank)) if bias else op(x, weights)
 
-    return [_on_images(x, axis, convolve) for x in bottoms]
-
-
-@register("DepthwiseConvolution", bottoms=(1, None), tops=(1, None))
+@register("DepthwiseConvolution", bottoms=(1, None), tops=(1, None), origin="MobileNet ports")
+@register("Deconvolution", bottoms=(1, None), tops=(1, None))
 @register("Convolution", bottoms=(1, None), tops=(1, None))
 def convolution(layer: LayerContext, *bottoms: Value) -> list[Value]:
-    return _convolve(layer, bottoms, transposed=False)
+    """With `shared_bias: false`, as in Paddle, each element of the output has a bias of its own."""
+    return _convolve(layer, layer.spec.convolution_param, bottoms)
 
 
-@register("Deconvolution", bottoms=(1, None), tops=(1, None))
-def deconvolution(layer: LayerContext, *bottoms: Value) -> list[Value]:
-    return _convolve(layer, bottoms, transposed=True)
+@register("ConvolutionDepthwise", origin="ShuffleNet and MobileNet ports")
+def convolution_depthwise(layer: LayerContext, x: Value) -> list[Value]:
+    """One filter for each channel, whatever `num_output` and `group` say."""
+    options = copy.deepcopy(layer.spec.convolution_param)
+    options.num_output = options.group = x.shape[canonical_axis(options.axis, x)]
+    return _convolve(layer, options, (x,))
 
 
-@register("Im2col")
-def im2col(layer: LayerContext, x: Value) -> Value:
-    """Each channel becomes one channel for each position in the kernel."""
-    axis = canonical_axis(layer.spec.convolution_param.axis, x)
-    window = window_of(layer.spec.convolution_param, x.rank - axis - 1)
-
-    def unfold(x: Value) -> Value:
-        padded = ops.Reshape(2, 2, (1,))(ops.pad(x, window.pad, window.pad))
-        taps = [ops.take(padded, spans, 3) for _, spans in window.taps(window.output(x.shape[2:]))]
-        return ops.flatten(ops.concat(taps, 2), 1, 3)
-
-    return _on_images(x, axis, unfold)
+@register("Convolution3D", origin="C3D")
+def convolution_3d(layer: LayerContext, x: Value) -> list[Value]:
+    """A convolution of (batch, channels, time, height, width)."""
+    require_rank(x, 5, 5)
+    given: Any = layer.spec.convolution3d_param if layer.spec.HasField("convolution3d_param") else None
+    options = pb.ConvolutionParameter() if given else copy.deepcopy(layer.spec.convolution_param)  # As in C3D 1.0.
+    for field, value in given.ListFields() if given else ():
+        if field.name != "filter_group":
+            put(options, field.name, value)
+    positive("kernel_depth", options.kernel_depth)
+    in_time = (options.kernel_depth, positive("temporal_stride", options.temporal_stride), options.temporal_pad)
+    for sizes, time, space in zip(
+        (options.kernel_size, options.stride, options.pad), in_time, window_of(options, 2), strict=False
+    ):
+        sizes[:] = [time, *space]
+    return _convolve(layer, options, (x,))

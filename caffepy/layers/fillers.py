@@ -11,6 +11,9 @@ from caffepy.errors import FieldError, suggestion
 from caffepy.graph.core import Array
 from caffepy.schema import messages as pb
 
+Filler = pb.FillerParameter | float | Callable[[Floats], None]
+"""A function gets the values as one row."""
+
 
 def _fan(spec: pb.FillerParameter, shape: Shape) -> float:
     fan_in, fan_out = math.prod(shape[1:]), math.prod(shape[:1] + shape[2:])
@@ -53,8 +56,10 @@ _RANDOM: dict[str, Callable[[pb.FillerParameter, Shape, "np.random.Generator"], 
 }
 
 
-def filler(spec: pb.FillerParameter | float, shape: Shape, seed: list[int] | None = None) -> Callable[[Floats], None]:
+def filler(spec: Filler, shape: Shape, seed: list[int] | None = None) -> Callable[[Floats], None]:
     """Checks the definition and draws the seed now, so that it does not matter when, or whether, it fills."""
+    if callable(spec):
+        return spec
     if not isinstance(spec, pb.FillerParameter) or spec.type == "constant":
         number = spec.value if isinstance(spec, pb.FillerParameter) else spec
         return lambda out: out.fill(number)

@@ -43,20 +43,26 @@ def _ignored(options: pb.LossParameter | pb.AccuracyParameter) -> int | None:
     return options.ignore_label if options.HasField("ignore_label") else None
 
 
+def _normalisation(options: pb.LossParameter, default: int) -> int:
+    if options.HasField("normalize") and not options.HasField("normalization"):
+        return options.VALID if options.normalize else options.BATCH_SIZE
+    return options.normalization if options.HasField("normalization") else default
+
+
+def _divisor(options: pb.LossParameter, mode: int, terms: Value) -> float:
+    """If all terms count."""
+    fixed: dict[int, float] = {options.BATCH_SIZE: terms.shape[0], options.NONE: 1}
+    return max(1, (fixed | {options.PRE_FIXED: options.pre_fixed_normalizer}).get(mode, terms.size))
+
+
 def _normalised_loss(layer: LayerContext, terms: Value, counted: Value, x: Value, slope: Value, default: int) -> Value:
     """The sum of the counted terms over what `loss_param` asks for. `slope` is a term's derivative by x."""
-    options, mode = layer.spec.loss_param, default
-    if options.HasField("normalization"):
-        mode = options.normalization
-    elif options.HasField("normalize"):
-        mode = options.VALID if options.normalize else options.BATCH_SIZE
-    fixed: dict[int, int] = {options.FULL: terms.size, options.BATCH_SIZE: terms.shape[0], options.NONE: 1}
-    if mode == options.PRE_FIXED:
-        raise FieldError("normalization", "PRE_FIXED is an option of a fork of Caffe, which caffepy does not run yet")
+    options = layer.spec.loss_param
+    mode = _normalisation(options, default)
 
     def divided(x: Value) -> Value:
-        if mode in fixed or not options.HasField("ignore_label"):
-            return ops.apply(lambda x: x / max(1, fixed.get(mode, terms.size)), x)
+        if mode != options.VALID or not options.HasField("ignore_label"):
+            return ops.apply(lambda x: x / _divisor(options, mode, terms), x)
         return ops.apply(lambda x, count: x / expr.maximum(count, 1), x, ops.total(counted))
 
     return ops.with_slopes(divided(ops.total(_masked(terms, counted))), (x, divided(_masked(slope, counted))))
@@ -136,6 +142,25 @@ def _like(x: Value, other: Value) -> Value:
 @register("EuclideanLoss", bottoms=2, loss=True)
 def euclidean_loss(layer: LayerContext, x: Value, target: Value) -> Value:
     return _per_sample(ops.apply(lambda x, target: (x - target) ** 2, x, _like(x, target)), 2 * x.shape[0])
+
+
+@register("SmoothL1Loss", bottoms=(2, 4), tops=(1, 2), loss=True, origin="Faster R-CNN, R-FCN, SSD")
+def smooth_l1_loss(layer: LayerContext, x: Value, target: Value, *weights: Value) -> list[Value]:
+    """Further bottoms weigh the differences, and then the terms. A second top gets the sums over the channels."""
+    sharpness, options = layer.spec.smooth_l1_loss_param.sigma**2, layer.spec.loss_param
+    require_rank(x, 1, 4)
+    if not sharpness > 0:
+        raise FieldError("sigma", "cannot be 0")
+
+    def term(x: Expr, target: Expr, inner: expr.Term = 1, outer: expr.Term = 1) -> Expr:
+        gap = abs((x - target) * inner)
+        return where(gap < 1 / sharpness, gap * gap * (sharpness / 2), gap - 0.5 / sharpness) * outer
+
+    terms = ops.apply(term, x, _like(x, target), *(ops.stop_gradient(_like(x, weight)) for weight in weights))
+    sums = ops.reduce("sum", ops.align(terms, 0, 4), [1])
+    mode = _normalisation(options, options.VALID if layer.spec.HasField("loss_param") else options.BATCH_SIZE)
+    loss = ops.apply(lambda total: total / _divisor(options, mode, sums), ops.total(terms))
+    return [loss, ops.stop_gradient(sums)][: layer.top_count]
 
 
 @register("SigmoidCrossEntropyLoss", bottoms=2, loss=True)

@@ -6,6 +6,7 @@ from caffepy.graph.core import Shape, Value
 from caffepy.graph.expr import Expr, where
 from caffepy.layers.context import LayerContext, canonical_axis, require_rank
 from caffepy.layers.registry import register
+from caffepy.schema import messages as pb
 
 
 @register("Softmax")
@@ -42,13 +43,19 @@ def _by_statistics(x: Value, mean: Value, variance: Value, eps: float) -> Value:
     return ops.apply(lambda x, mean, inverse: (x - mean) * inverse, x, *statistics)
 
 
-def _by_batch(x: Value, eps: float) -> tuple[Value, Value, Value]:
-    """Also gives the batch's mean and unbiased variance."""
+def _by_batch(x: Value, eps: float, *, unbiased: bool = True) -> tuple[Value, Value, Value]:
+    """Also gives the batch's mean and variance."""
     axes, channels = (0, *range(2, x.rank)), x.shape[1:2] or (1,)
     mean, variance = _moments(x, axes)
     count = x.size // max(1, channels[0])
-    unbiased = ops.apply(lambda x: x * (count / (count - 1) if count > 1 else 1), ops.reshape(variance, channels))
-    return ops.Standardize(axes)(x, mean, _inverse_deviation(variance, eps)), ops.reshape(mean, channels), unbiased
+    correction = count / (count - 1) if unbiased and count > 1 else 1
+    reported = ops.apply(lambda x: x * correction, ops.reshape(variance, channels))
+    return ops.Standardize(axes)(x, mean, _inverse_deviation(variance, eps)), ops.reshape(mean, channels), reported
+
+
+def _affine(y: Value, gain: Value, offset: Value) -> Value:
+    factors = [_per_channel(ops.flatten(x, 0, x.rank), y) for x in (gain, offset)]
+    return ops.apply(lambda y, gain, offset: y * gain + offset, y, *factors)
 
 
 @register("BatchNorm")
@@ -91,7 +98,44 @@ def _nvcaffe_batch_norm(layer: LayerContext, x: Value, channels: Shape) -> Value
         keep = ops.apply(lambda first: where(first > 0, 0, options.moving_average_fraction), layer.is_first_pass())
         for at, moment in enumerate(moments):
             layer.update(at, ops.apply(lambda old, new, keep: old * keep + new * (1 - keep), stored[at], moment, keep))
-    return ops.apply(lambda y, gain, offset: y * gain + offset, y, _per_channel(gain, x), _per_channel(offset, x))
+    return _affine(y, gain, offset)
+
+
+def is_pspnets(spec: pb.LayerParameter) -> bool:
+    """Whether a BN layer is PSPNet's rather than SegNet's."""
+    fields = ("slope_filler", "bias_filler", "momentum", "frozen", "eps")
+    return any(field.name in fields for field, _ in spec.bn_param.ListFields()) or len(spec.param) == 4
+
+
+@register("BN", tops=(1, 3), origin="SegNet and ENet; PSPNet")
+def bn(layer: LayerContext, x: Value) -> list[Value]:
+    """Two layers of one name, told apart by their fields. SegNet's has two blobs, and PSPNet's four."""
+    options = layer.spec.bn_param
+    require_rank(x, 2, 4)
+    shape = (1, x.shape[1], 1, 1)
+    if is_pspnets(layer.spec):
+        return [_pspnet_bn(layer, x, shape)]
+    gain, offset = layer.param(shape, options.scale_filler), layer.param(shape, options.shift_filler)
+    if options.bn_mode == options.INFERENCE:  # The statistics have been folded into the blobs.
+        return [_affine(x, gain, offset)]
+    y, *moments = _by_batch(x, 1e-9, unbiased=False)
+    return [_affine(y, gain, offset), *(ops.stop_gradient(ops.reshape(z, shape)) for z in moments)][: layer.top_count]
+
+
+def _pspnet_bn(layer: LayerContext, x: Value, shape: Shape) -> Value:
+    options = layer.spec.bn_param
+    gain, offset = (
+        layer.param(shape, x, learned=not options.frozen) for x in (options.slope_filler, options.bias_filler)
+    )
+    stored = [layer.param(shape, fill, learned=False) for fill in (0, 1)]
+    if options.frozen or not layer.training:
+        mean, variance = (ops.flatten(statistic, 0, 4) for statistic in stored)
+        return _affine(_by_statistics(x, mean, variance, options.eps), gain, offset)
+    y, *moments = _by_batch(x, options.eps, unbiased=False)
+    keep = options.momentum
+    for at, (old, new) in enumerate(zip(stored, moments, strict=True), 2):
+        layer.update(at, ops.apply(lambda old, new: old * keep + new * (1 - keep), old, ops.reshape(new, shape)))
+    return _affine(y, gain, offset)
 
 
 @register("LRN")
@@ -123,7 +167,7 @@ def mvn(layer: LayerContext, x: Value) -> Value:
     return ops.apply(lambda x, deviation: x / (deviation + options.eps), centred, deviation)
 
 
-@register("Normalize")
+@register("Normalize", origin="SSD")
 def normalize(layer: LayerContext, x: Value) -> Value:
     """SSD's: to unit length over a sample, or over the channels of each pixel, then times a learned scale."""
     options = layer.spec.norm_param

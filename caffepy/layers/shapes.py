@@ -6,7 +6,7 @@ from typing import Any
 from caffepy.errors import FieldError, ShapeError
 from caffepy.graph import ops
 from caffepy.graph.core import Value
-from caffepy.layers.context import LayerContext, canonical_axis, positive
+from caffepy.layers.context import LayerContext, canonical_axis, positive, require_rank
 from caffepy.layers.registry import register
 
 
@@ -45,7 +45,7 @@ def reshape(layer: LayerContext, x: Value) -> Value:
     return ops.Reshape(start, stop, tuple(dim or None for dim in dims))(x)
 
 
-@register("Permute")
+@register("Permute", origin="SSD")
 def permute(layer: LayerContext, x: Value) -> Value:
     """The axes that `order` leaves out follow in ascending order."""
     order = list(layer.spec.permute_param.order)
@@ -105,10 +105,21 @@ def crop(layer: LayerContext, x: Value, like: Value) -> Value:
     return ops.Crop(offsets * axes if len(offsets) == 1 else offsets)(x, ops.zeros_like(like))
 
 
-@register("CropCenter")
+@register("CropCenter", origin="waifu2x")
 def crop_center(layer: LayerContext, x: Value) -> Value:
     """waifu2x's: takes `crop_size` off both ends of each axis."""
     margins = list(layer.spec.crop_center_param.crop_size)
     if len(margins) != x.rank or any(2 * margin > size for margin, size in zip(margins, x.shape, strict=True)):
         raise FieldError("crop_size", f"{margins} does not fit a bottom of shape {x.shape}")
     return ops.take(x, [(margin, -margin or None, 1) for margin in margins])
+
+
+@register("ShuffleChannel", origin="ShuffleNet")
+def shuffle_channel(layer: LayerContext, x: Value) -> Value:
+    """Deals the channels out: first the first of each group, then the second, and so on."""
+    groups = positive("group", layer.spec.shuffle_channel_param.group)
+    require_rank(x, 2)
+    if x.shape[1] % groups:
+        raise FieldError("group", f"{groups} must divide the {x.shape[1]} channels")
+    dealt = ops.transpose(ops.Reshape(1, 2, (groups, -1))(x), (0, 2, 1, *range(3, x.rank + 1)))
+    return ops.flatten(dealt, 1, 3)

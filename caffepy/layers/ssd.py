@@ -21,26 +21,35 @@ class Priors(Op):
     sizes: tuple[Pair, ...]
     image: Pair
     step: Pair
-    offset: float
+    offsets: tuple[Pair, ...]
     clip: bool
     variances: tuple[float, ...]
     reads_data = False
 
     def shape(self, *shapes: Shape) -> Shape:
-        return 1, 2, math.prod(shapes[0][2:]) * len(self.sizes) * 4
+        return 1, 2, math.prod(shapes[0][2:]) * len(self.sizes) * len(self.offsets) * 4
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
         cells, given_image = (xp.array(array.shape[:1:-1]) for array in arrays)
         image = xp.where(xp.array(self.image) > 0, xp.array(self.image), given_image)
         step = xp.where(xp.array(self.step) > 0, xp.array(self.step), image / cells)
-        centres = (xp.stack(xp.meshgrid(*map(xp.arange, cells)), -1)[:, :, None] + self.offset) * step
-        halves = xp.array(self.sizes) / 2
+        centres = (xp.stack(xp.meshgrid(*map(xp.arange, cells)), -1)[:, :, None, None] + xp.array(self.offsets)) * step
+        halves = xp.array(self.sizes)[:, None] / 2
         boxes = xp.concatenate([(centres - halves) / image, (centres + halves) / image], -1)
         variances = xp.broadcast_to(xp.array(self.variances), boxes.shape)
         return xp.stack([boxes.clip(0, 1) if self.clip else boxes, variances]).reshape(1, 2, -1)
 
 
+def _listed(options: pb.PriorBoxParameter, x: str, y: str) -> tuple[Pair, ...]:
+    """OpenCV's pairs of fields."""
+    if len(getattr(options, x)) != len(getattr(options, y)):
+        raise FieldError(x, f"must be given as often as {y}")
+    return tuple(zip(getattr(options, x), getattr(options, y), strict=True))
+
+
 def _prior_sizes(options: pb.PriorBoxParameter) -> tuple[Pair, ...]:
+    if listed := _listed(options, "width", "height"):
+        return listed
     if not options.min_size or not all(0 < size < math.inf for size in options.min_size):
         raise FieldError("min_size", "must be given, and be positive")
     pairs = zip(options.min_size, options.max_size, strict=False)
@@ -60,7 +69,7 @@ def _prior_sizes(options: pb.PriorBoxParameter) -> tuple[Pair, ...]:
     return tuple(sizes)
 
 
-@register("PriorBox", bottoms=2)
+@register("PriorBox", bottoms=2, origin="SSD")
 def prior_box(layer: LayerContext, cells: Value, image: Value) -> Value:
     """One top for the whole batch: the boxes in channel 0 and their variances in channel 1."""
     options = layer.spec.prior_box_param
@@ -70,9 +79,9 @@ def prior_box(layer: LayerContext, cells: Value, image: Value) -> Value:
         raise FieldError("variance", f"must be given once or four times, got {len(options.variance)}")
     size = (options.img_w or options.img_size, options.img_h or options.img_size)
     step = (options.step_w or options.step, options.step_h or options.step)
-    return Priors(_prior_sizes(options), size, step, options.offset, options.clip, tuple(options.variance) or (0.1,))(
-        cells, image
-    )
+    offsets = _listed(options, "offset_w", "offset_h") or ((options.offset, options.offset),)
+    variances = tuple(options.variance) or (0.1,)
+    return Priors(_prior_sizes(options), size, step, offsets, options.clip, variances)(cells, image)
 
 
 @dataclass(frozen=True)
@@ -130,7 +139,7 @@ def _without(x: Value, index: int) -> Value:
     return ops.concat([part for part in parts if part.shape[1]] or parts, 1)
 
 
-@register("DetectionOutput", bottoms=(3, 4), dynamic=True)
+@register("DetectionOutput", bottoms=(3, 4), dynamic=True, origin="SSD")
 def detection_output(layer: LayerContext, loc: Value, conf: Value, priors: Value, image: Value | None = None) -> Value:
     """It draws nothing and writes no file, so it has no use for a fourth bottom."""
     options, nms = layer.spec.detection_output_param, layer.spec.detection_output_param.nms_param

@@ -4,25 +4,32 @@ from caffepy.errors import FieldError
 from caffepy.schema import messages as pb
 
 _FORK_LAYERS = {
-    "the SSD fork": "AnnotatedData DetectionEvaluate MultiBoxLoss VideoData",
-    "the R-CNN forks": "BoxAnnotatorOHEM Proposal PSROIPooling ROIPooling SmoothL1Loss SmoothL1LossOHEM",
-    "the segmentation forks": "BN DenseImageData Interp MultiStageMeanfield Upsample",
-    "the mobile-net forks": "ConvolutionDepthwise ReLU6 ShuffleChannel",
-    "the YOLO ports": "RegionLoss Reorg Yolov3 Yolov3DetectionOutput",
-    "C3D": "Convolution3D Pooling3D",
+    "the SSD fork": "AnnotatedData DetectionEvaluate MultiBoxLoss",
+    "the SSD fork and of C3D": "VideoData",
+    "C3D": "Deconvolution3D VideoSegmentationData VolumeData VoxelSoftmax VoxelSoftmaxLoss",
+    "video-caffe": "NdConvolution NdDeconvolution NdPooling",
+    "the R-FCN fork": "BoxAnnotatorOHEM SmoothL1LossOHEM SoftmaxWithLossOHEM",
+    "the SegNet fork": "DenseImageData",
+    "the DeepLab and PSPNet forks": "DenseCRF ImageSegData MatRead MatWrite SegAccuracy",
+    "the HED fork": "ImageLabelmapData",
+    "caffe-jacinto": "ImageLabelData",
+    "NVCaffe": "DetectNetTransformation L1Loss",
+    "Intel's fork": "EvalDetection SpatialDropout",
+    "the YOLO ports": "RegionLoss YoloDetectionOutput Yolov3",
+    "caffe_ocr": "CTCGreedyDecoder DenseBlock Lstm Reverse Transpose WarpCTCLoss",
 }
 
 MISSING_TYPES = {name: fork for fork, names in _FORK_LAYERS.items() for name in names.split()}
 
 _MISSING_FIELDS = {
     "batch_norm_param": "filler relu stats_batch_size",
-    "convolution_param": "coeff fusion_type kernel_depth relu shared_bias temporal_pad temporal_stride",
+    "convolution_param": "coeff fusion_type relu",
     "detection_output_param": "normalized_bbox",
     "inner_product_param": "relu",
-    "loss_param": "class_weighting label_smoothing label_weights pre_fixed_normalizer weight_by_label_freqs",
-    "pooling_param": "all_ties avg_include_pad axis exclude_pad kernel_depth kernel_shape kernel_size_3d pad_3d "
-    "pad_shape stride_3d stride_shape temporal_stride",
-    "prior_box_param": "height offset_h offset_w width",
+    "loss_param": "class_weighting label_smoothing label_weights weight_by_label_freqs",
+    "pooling_param": "avg_include_pad axis kernel_size_3d pad_3d stride_3d",
+    "roi_pooling_param": "pooled_size",
+    "yolov3_detection_output_param": "gaussian_box",
     "data_param": "shuffle side task_class_num",
     "image_data_param": "ignore_label label_type mean_value min_height min_width regression short_side task_class_num",
     "memory_data_param": "label_size",
@@ -33,9 +40,14 @@ _MISSING_FIELDS = {
     "random_aspect_ratio_param random_resize_param resize_param scale_factors smooth_filtering vertical_stretch_lower",
     "reshape_param": "pixelshuffler",
 }
+_DEPTH_FIELDS = ("kernel_depth", "temporal_pad", "temporal_stride")
 
 
 def check_fields(spec: pb.LayerParameter) -> None:
+    for block in () if spec.type.endswith("3D") else (spec.convolution_param, spec.pooling_param):
+        for field, _ in block.ListFields():
+            if field.name in _DEPTH_FIELDS:
+                raise FieldError(field.name, "belongs to C3D's Convolution3D and Pooling3D")
     for block_field, block in spec.ListFields():
         unused = ("data" in block_field.name or block_field.name == "transform_param") and not spec.type.endswith(
             "Data"

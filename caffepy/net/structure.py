@@ -2,6 +2,7 @@
 
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
+from caffepy.formats.coordinates import spell_crops
 from caffepy.formats.netfile import NetFile
 from caffepy.layers.context import LayerContext, Permissions
 from caffepy.layers.data import Feed
@@ -22,7 +23,13 @@ class Structure:
         self.blob_names: list[str] = []
         self._shared: dict[str, tuple[str, Parameter, pb.ParamSpec]] = {}
         unread: set[str] = set()
-        for entry in insert_splits(select_layers(file, state), file):
+        entries = select_layers(file, state)
+        derived = spell_crops([x.spec for x in entries], [x.origin for x in entries], from_v1=file.from_v1)
+        self.derived_crops = {
+            entries[at].spec.top[0]: offsets for at, offsets in derived.items() if entries[at].spec.top
+        }
+        """The offsets that were not in the file, by the Crop's top."""
+        for entry in insert_splits(entries, file):
             try:
                 self.nodes.append(self._connect(entry, state.phase, permissions))
             except Error as error:

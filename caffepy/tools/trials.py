@@ -66,7 +66,7 @@ def input_layer(name: str, shapes: dict[str, Shape]) -> pb.LayerParameter:
 
 def _with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:
     net = pb.NetParameter(name=file.net.name, state=file.net.state, layer=[entry.spec for entry in entries])
-    return NetFile(file.path, net, [entry.origin for entry in entries])
+    return file._replace(net=net, origins=[entry.origin for entry in entries])
 
 
 class Trials:

@@ -59,7 +59,10 @@ class Array:
         return map(_wrapped, self.values)
 
 
-for _name in "add sub mul truediv mod matmul and or xor rshift lt le gt ge eq ne neg getitem setitem iadd ior".split():  # noqa: SIM905
+_OPERATORS = (
+    "add sub mul truediv floordiv mod matmul and or xor rshift lt le gt ge eq ne neg abs getitem setitem iadd ior"
+)
+for _name in _OPERATORS.split():
     _function = getattr(operator, f"__{_name}__")
     setattr(Array, f"__{_name}__", lambda *arguments, function=_function: _call(function, *arguments))
     setattr(Array, f"__r{_name}__", lambda a, b, function=_function: _call(function, b, a))

@@ -32,6 +32,7 @@ static float fminf(float a, float b) { return a < b || b != b ? a : b; }
 static float rsqrtf(float x) { return 1 / sqrtf(x); }
 template <class T> static T min(T a, T b) { return a < b ? a : b; }
 template <class T> static T max(T a, T b) { return a > b ? a : b; }
+static void atomicMax(int* p, int x) { *p = max(*p, x); }
 static unsigned __umulhi(unsigned a, unsigned b) { return 1ul * a * b >> 32; }
 static float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }

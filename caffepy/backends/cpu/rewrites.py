@@ -9,6 +9,8 @@ from caffepy.graph import ops
 from caffepy.graph.core import Value
 
 _SHORT_AXIS = 32
+_LEAST_ROW, _MOST_ROW = 8, 160
+"""A softmax of such a length is one kernel, which holds a row in registers."""
 
 
 def _product(left: Value, right: Value) -> Value:
@@ -98,6 +100,8 @@ def rewrite(value: Value) -> Value:
     if isinstance(op, ops.TopIndices) and op.count == 1:
         return top_index(op, _across_vectors(value.inputs[0], op.axis))
     if isinstance(op, ops.Softmax):
+        if _LEAST_ROW <= value.shape[op.axis] <= _MOST_ROW:
+            return value
         return op.expand(_across_vectors(value.inputs[0], op.axis))
     if isinstance(op, ops.ChannelSum | ops.ResponseNorm) and op.size < _SHORT_AXIS and getattr(op, "beta", True):
         return value

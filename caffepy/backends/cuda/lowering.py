@@ -53,6 +53,8 @@ class Lowering(Placement):
                 self.readers[source].append(value)
         self.lowered: set[Value] = set()
         """The values that earlier launches have computed."""
+        self.lattices: dict[tuple[Value, tuple[float, ...]], Tensor] = {}
+        """By their points and scales."""
         self._constants = constants
         self._narrow = narrow_values(outputs, self.readers)
         self._arranged: dict[tuple[Value, Shape, str], Tensor] = {}

@@ -10,14 +10,14 @@ import numpy as np
 from caffepy.backends import placement
 from caffepy.backends.cuda import products, reducing
 from caffepy.backends.cuda.epilogues import Fused
-from caffepy.backends.cuda.kernels import indexing, reductions, strided, windows
+from caffepy.backends.cuda.kernels import indexing, lattice, reductions, regions, strided, windows
 from caffepy.backends.cuda.lowering import Lowering
 from caffepy.backends.cuda.mirrors import LEAST_SHIPPED
 from caffepy.backends.cuda.rewrites import Blocked, is_depthwise
 from caffepy.backends.rewrites import RowProduct
 from caffepy.backends.tensors import FP32, Tensor, channels_last, common_order, natural
 from caffepy.graph import expr, ops
-from caffepy.graph.core import Op, Value
+from caffepy.graph.core import Op, Shape, Value
 from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
 
 _MOST_NARROW_TAPS = 256
@@ -40,6 +40,11 @@ def takes_epilogue(value: Value) -> bool:
 def _pool_gradient(lowering: Lowering, op: ops.Pool, value: Value, output: windows.Output) -> None:
     x, upstream = value.inputs[0], lowering.tensor(value.inputs[1])
     window, won = op.window_on(x.shape), None
+    if op.kind == "max" and op.all_ties:
+        maxima = lowering.program.temporary(upstream.shape, channels_last(x.rank))
+        windows.slide(lowering.program, op.kind, window, lowering.tensor(x), None, windows.Output(maxima))
+        windows.spread(lowering.program, window, upstream, output, None, maxima, lowering.tensor(x))
+        return
     if op.kind == "max":
         number_type = upstream.buffer.number_type if math.prod(window.kernel) <= _MOST_NARROW_TAPS else FP32
         won = lowering.program.temporary(upstream.shape, channels_last(x.rank), number_type)
@@ -108,8 +113,27 @@ def _pool_winner(lowering: Lowering, op: ops.PoolWinner, value: Value) -> Tensor
 
 
 def _indexing(kernel: Callable[..., None], lowering: Lowering, op: Any, value: Value) -> Tensor:
-    out = lowering.program.temporary(value.shape)
+    follows_data = isinstance(op, ops.Gather | ops.Scatter)
+    out = lowering.program.temporary(value.shape, lowering.tensor(value.inputs[0]).order if follows_data else None)
     kernel(lowering.program, getattr(op, "axis", op), *map(lowering.tensor, value.inputs), out)
+    return out
+
+
+def _regions(kernel: Callable[..., None], order: Shape, lowering: Lowering, op: Any, value: Value) -> Tensor:
+    out = lowering.program.temporary(value.shape, order)
+    kernel(lowering.program, op.kind, *map(lowering.tensor, value.inputs), out)
+    return out
+
+
+def _lattice_filter(lowering: Lowering, op: ops.LatticeFilter, value: Value) -> Tensor:
+    (x, points), order = value.inputs, channels_last(value.rank)
+    if (points, op.scales) not in lowering.lattices:
+        tables = lowering.lattices[points, op.scales] = lowering.program.temporary(lattice.table_shape(points.shape))
+        lowering.on_host(partial(lattice.build, lowering.device.xp, op.scales), [points], tables, numpy=False)
+    out, rows = lowering.program.temporary(value.shape, order), (x.shape[0], math.prod(x.shape[2:]), x.shape[1])
+    source = lowering.arranged(x, order, lowering.number_type(x))
+    matrices = [Tensor.dense(tensor.buffer, rows)._replace(offset=tensor.offset) for tensor in (source, out)]
+    lattice.apply(lowering.program, op, lowering.lattices[points, op.scales], *matrices)
     return out
 
 
@@ -153,9 +177,13 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     ops.CheckedIndex: _checked_index,
     ops.Elementwise: _elementwise,
     ops.Gather: partial(_indexing, indexing.gather),
+    ops.LatticeFilter: _lattice_filter,
     ops.Paste: _paste,
     ops.PoolWinner: _pool_winner,
     ops.Reduce: reducing.reduce,
+    ops.RegionPool: partial(_regions, regions.pool, (0, 2, 1)),
+    ops.RegionPoolGradient: partial(_regions, regions.unpool, (0, 3, 4, 1, 2)),
+    ops.Scatter: partial(_indexing, indexing.scatter),
     ops.ScatterAdd: partial(_indexing, indexing.scatter_add),
     ops.Simultaneous: _simultaneous,
     ops.Softmax: _softmax,

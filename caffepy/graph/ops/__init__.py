@@ -26,8 +26,19 @@ from caffepy.graph.ops.arithmetic import (
 )
 from caffepy.graph.ops.boxes import Suppress
 from caffepy.graph.ops.composite import ChannelSum, Composite, Crop, ResponseNorm, Softmax, Standardize
-from caffepy.graph.ops.indexing import CheckedIndex, Gather, KeepRows, RestoreRows, ScatterAdd, TopIndices
-from caffepy.graph.ops.leaves import Input, Positions, Stored, Uniform, ZerosLike, positions, uniform, zeros_like
+from caffepy.graph.ops.indexing import CheckedIndex, Gather, KeepRows, RestoreRows, Scatter, ScatterAdd, TopIndices
+from caffepy.graph.ops.lattice import LatticeFilter
+from caffepy.graph.ops.leaves import (
+    Input,
+    Listed,
+    Positions,
+    Stored,
+    Uniform,
+    ZerosLike,
+    positions,
+    uniform,
+    zeros_like,
+)
 from caffepy.graph.ops.linear import (
     Convolution,
     ConvolutionWeightGradient,
@@ -38,11 +49,14 @@ from caffepy.graph.ops.linear import (
 )
 from caffepy.graph.ops.movement import Concat, Cut, Paste, Slice, Transpose, concat, pad, split, take, transpose
 from caffepy.graph.ops.pooling import Pool, PoolGradient, PoolWinner
+from caffepy.graph.ops.regions import Bins, RegionPool, RegionPoolGradient
+from caffepy.graph.ops.resizing import Interpolate
 
 __all__ = [
-    "Broadcast", "ChannelSum", "CheckedIndex", "Composite", "Concat", "Convolution", "ConvolutionWeightGradient",
-    "Crop", "Cut", "Elementwise", "Gather", "Input", "KeepRows", "MatMul", "Paste", "Pool", "PoolGradient",
-    "PoolWinner", "Positions", "Reduce", "Reshape", "ResponseNorm", "RestoreRows", "Result", "ScatterAdd",
+    "Bins", "Broadcast", "ChannelSum", "CheckedIndex", "Composite", "Concat", "Convolution",
+    "ConvolutionWeightGradient", "Crop", "Cut", "Elementwise", "Gather", "Input", "Interpolate", "KeepRows",
+    "LatticeFilter", "Listed", "MatMul", "Paste", "Pool", "PoolGradient", "PoolWinner", "Positions", "Reduce",
+    "RegionPool", "RegionPoolGradient", "Reshape", "ResponseNorm", "RestoreRows", "Result", "Scatter", "ScatterAdd",
     "Simultaneous", "Slice", "Softmax", "Standardize", "Stored", "Suppress", "TopIndices", "Transpose",
     "TransposedConvolution", "Uniform", "Window", "WithSlopes", "ZerosLike", "add", "align", "apply", "apply_together",
     "broadcast", "concat", "elementwise", "flatten", "matmul", "mean", "multiply", "pad", "positions", "reduce",

@@ -6,6 +6,8 @@ from typing import Any
 
 from caffepy.errors import IndexRangeError, InputError
 from caffepy.graph.core import Array, Op, Shape, Value
+from caffepy.graph.expr import where
+from caffepy.graph.ops.arithmetic import apply
 
 
 def _resized(shape: Shape, axis: int, size: int) -> Shape:
@@ -82,6 +84,32 @@ class ScatterAdd(Op):
 
     def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
         return (Gather(self.axis)(upstream, output.inputs[1]),)
+
+
+@dataclass(frozen=True)
+class Scatter(Op):
+    """As ScatterAdd with one index for each value, but the last of those that meet stays, and -1 means nowhere."""
+
+    axis: int
+    size: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return _resized(shapes[0], self.axis, self.size)
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        x, indices = arrays
+        count = x.shape[self.axis]
+        latest = xp.zeros(_resized(x.shape, self.axis, self.size + 1), xp.int32)
+        turns = xp.arange(1, count + 1, dtype=xp.int32).reshape(_resized((1,) * x.ndim, self.axis, count))
+        xp.maximum.at(latest, _along(xp, indices, self.axis, x.shape), xp.broadcast_to(turns, x.shape))
+        latest = latest.take(xp.arange(self.size), self.axis)
+        zeros = xp.zeros(_resized(x.shape, self.axis, 1), x.dtype)
+        return xp.concatenate([zeros, x], self.axis)[_along(xp, latest, self.axis, x.shape)]
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        """As in SegNet, a value that was overwritten gets the gradient too."""
+        indices = output.inputs[1]
+        return (apply(lambda g, at: where(at < 0, 0, g), Gather(self.axis)(upstream, indices), indices),)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,20 @@ class Stored(Op):
 
 
 @dataclass(frozen=True)
+class Listed(Op):
+    """A few numbers from a layer's definition."""
+
+    numbers: tuple[float, ...]
+    sizes: Shape
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return self.sizes
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return xp.array(self.numbers).reshape(self.sizes)
+
+
+@dataclass(frozen=True)
 class ZerosLike(Op):
     """Also how an op refers to another value's shape without needing its data."""
 

@@ -20,6 +20,12 @@ class Pool(Op):
     kind: str
     window: Window | None
     round_up: bool = True
+    counts_padding: bool = True
+    """Whether an average's divisor does."""
+    all_ties: bool = False
+    """Whether each of equal maxima gets the gradient, rather than the first."""
+    keeps_last: bool = False
+    """Whether a window stays that starts in the padding after the input."""
     foldable = False
 
     def window_on(self, shape: Shape) -> Window:
@@ -32,19 +38,21 @@ class Pool(Op):
         sizes = []
         for size, room, stride, pad in zip(shape[2:], window.slack(shape[2:]), window.stride, window.pad, strict=True):
             last = -(-room // stride) if self.round_up else room // stride
-            starts_outside = any(window.pad) and last * stride >= size + pad
+            starts_outside = any(window.pad) and not self.keeps_last and last * stride >= size + pad
             sizes.append(last + 1 - starts_outside)
         if min(sizes) < 1:
             raise ShapeError(f"the kernel is {window.kernel}, but the input is only {shape[2:]}")
         return (*shape[:2], *sizes)
 
     def divisors(self, shape: Shape) -> Array:
-        """For each output pixel, how much of its window lies inside the padded input."""
+        """For each output pixel, how much of its window lies inside the input, or inside its padding if that counts."""
         window = self.window_on(shape)
         counts = np.ones(())
         axes = zip(shape[2:], self.shape(shape)[2:], window.kernel, window.stride, window.pad, strict=True)
         for size, outputs, kernel, stride, pad in axes:
-            counts = np.multiply.outer(counts, np.clip(size + 2 * pad - np.arange(outputs) * stride, 1, kernel))
+            starts, margin = np.arange(outputs) * stride - pad, pad * self.counts_padding
+            inside = np.minimum(starts + kernel, size + margin) - np.maximum(starts, -margin)
+            counts = np.multiply.outer(counts, np.maximum(inside, 1))
         return counts
 
     def padded(self, xp: Any, x: Array, fill: float) -> Array:
@@ -107,7 +115,7 @@ class PoolGradient(Op):
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
         x, upstream = arrays
-        if self.pool.kind == "max":
+        if self.pool.kind == "max" and not self.pool.all_ties:
             pixels = math.prod(x.shape[2:])
             winners = PoolWinner(self.pool).compute(xp, x)
             planes = xp.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * (x.ndim - 2)) * pixels
@@ -115,7 +123,9 @@ class PoolGradient(Op):
             return xp.bincount((planes + winners)[found], upstream[found], x.size).reshape(x.shape)
         shares = self.pool.averaged(xp, upstream, x.shape)
         padded = self.pool.padded(xp, xp.zeros_like(x), 0)
+        if self.pool.kind == "max":
+            best, values = self.pool.compute(xp, x), self.pool.taps(self.pool.padded(xp, x, 0), x.shape)
         for tap in self.pool.taps(padded, x.shape):
-            tap += shares
+            tap += xp.where(next(values) == best, shares, 0) if self.pool.kind == "max" else shares
         pads = self.pool.window_on(x.shape).pad
         return spatial(padded, [(pad, pad + size, 1) for pad, size in zip(pads, x.shape[2:], strict=True)])

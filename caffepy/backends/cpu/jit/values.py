@@ -100,7 +100,7 @@ class Int(Traced):
     def __lshift__(self, bits: int) -> "Int":
         return self._binary("shl", bits)
 
-    def __rshift__(self, bits: int) -> "Int":
+    def __rshift__(self, bits: "Int | int") -> "Int":
         return self._binary("ashr", bits)
 
     def _compare(self, relation: str, other: "Int | int") -> Bool:
@@ -201,6 +201,17 @@ class Vector(Traced):
         return self.like(self.code.shuffle_vector(self.value, other.value, mask))
 
 
+class Unfused(Vector):
+    """Each operation is rounded by itself, for results that have to be the same on every processor."""
+
+    @staticmethod
+    def of(vector: Vector) -> "Unfused":
+        return Unfused(vector.code, vector.value)
+
+    def _binary(self, instruction: str, other: "Self | float", **options: Any) -> Self:
+        return super()._binary(instruction, other)
+
+
 class Pointer(Traced):
     """To floats; adding to it moves by whole floats. It can also be read as 64-bit integers."""
 
@@ -214,6 +225,15 @@ class Pointer(Traced):
         """The pattern of one float, with its sign extended."""
         return Int(self.code, self.code.sext(self.code.load(self.value, typ=INT32, align=_ALIGNMENT), INT64))
 
+    def set_bits(self, number: Int) -> None:
+        self.code.store(self.code.trunc(number.value, INT32), self.value, align=_ALIGNMENT)
+
+    def whole(self) -> Int:
+        """One float, truncated. What is no number, or too large, gives some large integer."""
+        bounded = self.first().at_most(2.0**62)
+        bounded = self.code.select((bounded > -(2.0**62)).value, bounded.value, bounded.coerce(-(2.0**62)))
+        return Int(self.code, self.code.fptosi(self.code.extract_element(bounded, INT32(0)), INT64))
+
     def set_short(self, index: Int, number: Int) -> None:
         """Write it as 16-bit integers."""
         self.code.store(self.code.trunc(number.value, INT16), self._element(index, INT16))
@@ -225,8 +245,9 @@ class Pointer(Traced):
     def store_first(self, vector: Vector) -> None:
         self.code.store(self.code.extract_element(vector.value, INT32(0)), self.value, align=_ALIGNMENT)
 
-    def prefetch(self) -> None:
-        intrinsic(self.code, "llvm.prefetch.p0", ir.VoidType(), self.value, INT32(0), INT32(2), INT32(1))
+    def prefetch(self, *, nearest: bool = False) -> None:
+        """Into the second cache, or the first."""
+        intrinsic(self.code, "llvm.prefetch.p0", ir.VoidType(), self.value, INT32(0), INT32(2 + nearest), INT32(1))
 
     def __getitem__(self, index: Int | int) -> Int:
         return Int(self.code, self.code.load(self._element(index, INT64), typ=INT64, align=8))

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from caffepy.backends.cpu.jit import formulas
-from caffepy.backends.cpu.jit.builder import Builder, Variable
+from caffepy.backends.cpu.jit.builder import Builder, Variable, select
 from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
 from caffepy.backends.cpu.kernels.output import Epilogue, Writer
@@ -86,6 +86,21 @@ def slide_large(k: Builder, channels: Int, weights: Pointer, *, kind: str, epilo
                     total.set(combine(kind, total.get(), x * k.load(weight.get()) if kind == WEIGHTED else x))
                     weight.set(weight.get() + k.lanes)
             k.store(writer.pixel(k.item) + channel, writer.finish(total.get(), k.item, channel, room), room)
+
+
+@Kernel
+def winners(k: Builder, channels: Int, out: Pointer) -> None:
+    """Where the first maximum of one window is. The second source's offsets are the places in a map."""
+    source, places = Source(k), Source(k)
+    out_row, out_column = divmod(k.item, source.out_width)
+    for channel, room in k.vectors(channels):
+        best, winner = Variable(k.vector(NEUTRAL[MAX])), Variable(k.lanes_of(k.integer(-1)))
+        for row_tap in k.range(0, source.row_taps):
+            for column in k.range(source.first_column(out_column), source.first_column(out_column) + source.taps):
+                x = k.load(source.pixel(source.row(out_row, row_tap), source.column(column), channel), room)
+                winner.set(select(x > best.get(), k.lanes_of(places.row(out_row, row_tap) + column), winner.get()))
+                best.set(best.get().at_least(x))
+        k.store(out + k.item * channels + channel, winner.get().to_floats(k.lanes), room)
 
 
 @Kernel

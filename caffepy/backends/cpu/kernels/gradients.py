@@ -193,9 +193,10 @@ def unpool(
     *,
     window: SmallWindow | None,
     kind: str,
+    all_ties: bool,
     ragged: bool,
 ) -> None:
-    """Add each window's gradient to its first maximum, or to all its pixels.
+    """Add each window's gradient to its first maximum, to all its maxima, or to all its pixels.
 
     An item is a `span` of one image's channels. The input and its gradient are dense and channels-last.
     """
@@ -227,6 +228,13 @@ def unpool(
                     value = k.load(pixel + channel, room)
                     winner.set(select(value > best.get(), number, winner.get()))
                     best.set(best.get().at_least(value))
-                for number, _, place in unrolled or taps(out_row, out_column):
-                    share = select(winner.get().equals(number), gradient, 0) if kind == MAX else gradient
+                for number, pixel, place in unrolled or taps(out_row, out_column):
+                    share = gradient
+                    if kind == MAX:
+                        won = (
+                            k.load(pixel + channel, room).equals(best.get())
+                            if all_ties
+                            else winner.get().equals(number)
+                        )
+                        share = select(won, gradient, 0)
                     k.store(place + channel, k.load(place + channel, room) + share, room)

@@ -8,13 +8,13 @@ from caffepy.backends.cpu.jit import formulas
 from caffepy.backends.cpu.jit.builder import Builder, Variable, select
 from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
-from caffepy.backends.cpu.kernels.channelwise import NEUTRAL, combine
+from caffepy.backends.cpu.kernels.channelwise import MAX, NEUTRAL, SUM, combine
 from caffepy.graph.expr import Expr, unbundled
 
 _ROWS_AT_ONCE = 4
 
 
-class _Block:
+class Block:
     """The item's block of rows and columns, within a stack of matrices that has `outer` further axes.
 
     The arguments are the size and the block size of the columns and of the rows, the sizes of the
@@ -56,7 +56,7 @@ def _row_reader(
 def elementwise(k: Builder, *, formula: Expr, varying: tuple[bool, ...], outer: int) -> None:
     """Columns are adjacent in the outputs. A bundle is a solver's update, whose histories decay into denormals."""
     outputs = len(unbundled(formula))
-    block = _Block(k, outer, outputs + len(varying))
+    block = Block(k, outer, outputs + len(varying))
     with k.denormals_flushed() if outputs > 1 else nullcontext():
         for row in k.range(0, block.rows):
             starts = [corner + row * stride for corner, _, stride in block.tensors]
@@ -84,7 +84,7 @@ def transposed(vectors: list[Vector]) -> list[Vector]:
 @Kernel
 def transpose(k: Builder, *, outer: int) -> None:
     """A copy whose columns are adjacent in the output and whose rows are adjacent in the input."""
-    block = _Block(k, outer, 2)
+    block = Block(k, outer, 2)
     (out, _, out_stride), (x, x_stride, _) = block.tensors
     for row in k.range(0, block.rows, k.lanes):
         for column in k.range(0, block.columns, k.lanes):
@@ -98,7 +98,7 @@ def transpose(k: Builder, *, outer: int) -> None:
 @Kernel
 def reduce_rows(k: Builder, result_step: Int, *, kind: str, formula: Expr, varying: tuple[bool, ...]) -> None:
     """A formula's sum or maximum over each block's rows. The output has one row for each block and result."""
-    block = _Block(k, 1, 1 + len(varying))
+    block = Block(k, 1, 1 + len(varying))
     (corner, _, stride), *operands = block.tensors
     corner, grouped = corner + (block.number - block.first_row) * stride, block.rows & -_ROWS_AT_ONCE
     outs = [corner + result_step * at for at in range(len(unbundled(formula)))]
@@ -124,8 +124,32 @@ def reduce_columns(k: Builder, x: Pointer, out: Pointer, columns: Int, chunk: In
         total.set(
             combine(kind, total.get(), value if room is None else select(k.lanes_below(room), value, NEUTRAL[kind]))
         )
-    result, distance = total.get(), k.lanes // 2
+    (out + k.item).store_first(_across_lanes(kind, total.get()))
+
+
+def _across_lanes(kind: str, x: Vector) -> Vector:
+    """The sum or the maximum of all lanes, in each."""
+    distance = x.lanes // 2
     while distance:
-        result = combine(kind, result, result.shuffle(result, [at ^ distance for at in range(k.lanes)]))
+        x = combine(kind, x, x.shuffle(x, [at ^ distance for at in range(x.lanes)]))
         distance //= 2
-    (out + k.item).store_first(result)
+    return x
+
+
+@Kernel
+def softmax(k: Builder, *, vectors: int, outer: int) -> None:
+    """Of rows that fit in registers."""
+    block = Block(k, outer, 2)
+    (out, _, out_stride), (x, _, x_stride) = block.tensors
+    rooms = [*[None] * (vectors - 1), block.columns - (vectors - 1) * k.lanes]
+    inside = k.lanes_below(block.columns - (vectors - 1) * k.lanes)
+    for row in k.range(0, block.rows):
+        values = [k.load(x + row * x_stride + at * k.lanes, room) for at, room in enumerate(rooms)]
+        real = [*values[:-1], select(inside, values[-1], NEUTRAL[MAX])]
+        top = _across_lanes(MAX, reduce(Vector.at_least, real, k.vector(NEUTRAL[MAX])))
+        # The spare lanes get 0, since they would be slow if they underflowed.
+        powers = [formulas.exp(y) for y in (*(y - top for y in values[:-1]), select(inside, values[-1] - top, 0))]
+        total = _across_lanes(SUM, reduce(Vector.__add__, powers[:-1], select(inside, powers[-1], 0)))
+        inverse = k.vector(1) / total
+        for at, (power, room) in enumerate(zip(powers, rooms, strict=True)):
+            k.store(out + row * out_stride + at * k.lanes, power * inverse, room)

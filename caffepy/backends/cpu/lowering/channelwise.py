@@ -9,7 +9,7 @@ from caffepy.backends.cpu.lowering import windows
 from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
 from caffepy.backends.cpu.lowering.panels import Panels
 from caffepy.backends.cpu.memory import round_up
-from caffepy.backends.tensors import Tensor
+from caffepy.backends.tensors import Tensor, channels_last, dense_strides, natural
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 
@@ -38,6 +38,21 @@ def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights:
         return
     call = kernels.slide_small(*further, junk=program.scratch(channels + program.lanes), window=small, **common)
     program.run_items(call, output.pixels // space[-1], space[-1] * pixel_cost)
+
+
+def winners(lowering: Lowering, op: ops.PoolWinner, value: Value) -> Tensor:
+    program, x = lowering.program, lowering.with_adjacent_channels(lowering.tensor(value.inputs[0]))
+    window, channels, out = (
+        op.pool.window_on(x.shape),
+        x.shape[1],
+        program.temporary(value.shape, channels_last(value.rank)),
+    )
+    places = x._replace(strides=(0, 0, *dense_strides(x.shape[2:], natural(value.rank - 2))))
+    blank = filled(kernels.NEUTRAL[kernels.MAX], channels)
+    further = [word for source in (x, places) for word in windows.source(source, window, value.shape[2:], blank)]
+    cost = 20 + 3 * math.prod(window.kernel) * (1 + channels / program.lanes)
+    program.run_items(kernels.winners(*further, channels=channels, out=out), value.size // channels, cost)
+    return out
 
 
 def response_norm(lowering: Lowering, op: ops.ResponseNorm | ops.ChannelSum, x: Tensor, output: Output) -> None:

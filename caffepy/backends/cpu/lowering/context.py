@@ -64,6 +64,7 @@ class Lowering(Placement):
         self.assumptions: list[Callable[[Resolve], bool]] = []
         """Whether each choice that rests on the weights would still be made."""
         self._constants = constants
+        self._packed: dict[tuple[Value, Hashable], Tensor] = {}
 
     def tensor(self, value: Value) -> Tensor:
         if value not in self.tensors:
@@ -79,13 +80,23 @@ class Lowering(Placement):
         return Tensor.of(self.used_constants[-1].array)
 
     def packed(
-        self, value: Value, form: Hashable, size: int, pack: Callable[[Program, Tensor, Tensor], None]
+        self,
+        value: Value,
+        form: Hashable,
+        size: int,
+        pack: Callable[[Program, Tensor, Tensor], None],
+        *,
+        once: bool = False,
     ) -> Tensor:
-        """The value as `pack` rearranges it: once for all plans if it is constant, otherwise at each run."""
+        """The value as `pack` rearranges it: once for all plans if it is constant, otherwise at each run.
+
+        With `once`, all its readers share that, which keeps it in memory until the last has run.
+        """
         if not value.constant:
-            out = self.program.temporary((size,))
-            pack(self.program, self.tensor(value), out)
-            return out
+            if not (once and (value, form) in self._packed):
+                self._packed[value, form] = self.program.temporary((size,))
+                pack(self.program, self.tensor(value), self._packed[value, form])
+            return self._packed[value, form]
         machine = self.program.machine
 
         def fill(out: Array) -> None:

@@ -166,7 +166,7 @@ def pool_gradient(lowering: Lowering, op: ops.PoolGradient, value: Value) -> Ten
         *windows.source(x, window, out_space, filled(NEUTRAL[MAX], channels)), upstream=upstream,
         upstream_stride=upstream.pixel_stride, out=out, in_pixels=math.prod(space), out_rows=math.prod(out_space[:-1]),
         channels=channels, span=span, unused=program.scratch(channels), window=small_window(window),
-        kind=op.pool.kind, ragged=channels % program.lanes != 0,
+        kind=op.pool.kind, all_ties=op.pool.all_ties, ragged=channels % program.lanes != 0,
     )  # fmt: skip
     program.run_items(call, images * -(-channels // span), math.prod(out_space) * taps * (2 + 4 * span / program.lanes))
     return out

@@ -9,7 +9,16 @@ import numpy as np
 from caffepy.backends import placement, rewrites
 from caffepy.backends.cpu.kernels import boxes, random
 from caffepy.backends.cpu.kernels.channelwise import WEIGHTED
-from caffepy.backends.cpu.lowering import channelwise, choices, gradients, product, reductions, strided, winograd
+from caffepy.backends.cpu.lowering import (
+    channelwise,
+    choices,
+    gradients,
+    indexing,
+    product,
+    reductions,
+    strided,
+    winograd,
+)
 from caffepy.backends.cpu.lowering.context import Lowering, Output
 from caffepy.backends.tensors import Tensor, common_order, natural
 from caffepy.graph import ops
@@ -49,8 +58,15 @@ def _row_product(lowering: Lowering, op: rewrites.RowProduct, inputs: Sequence[V
     _convolution(lowering, _ROW_PRODUCT, inputs, output)
 
 
+def _lattice_filter(lowering: Lowering, op: ops.LatticeFilter, inputs: Sequence[Value], output: Output) -> None:
+    from caffepy.backends.cpu.lowering import lattice  # Other nets start sooner without it.
+
+    lattice.apply(lowering, op, inputs, output)
+
+
 _WITH_EPILOGUE: dict[type, Callable[[Lowering, Any, Sequence[Value], Output], None]] = {
     ops.Convolution: _convolution,
+    ops.LatticeFilter: _lattice_filter,
     ops.Pool: _pool,
     ops.ChannelSum: _response_norm,
     ops.ResponseNorm: _response_norm,
@@ -108,6 +124,17 @@ def _paste(lowering: Lowering, op: ops.Paste, value: Value) -> Tensor:
     return out
 
 
+def _softmax(lowering: Lowering, op: ops.Softmax, value: Value) -> Tensor:
+    x = lowering.tensor(value.inputs[0])
+    order = (*(axis for axis in x.order if axis != op.axis), op.axis)
+    x = x if x.strides[op.axis] == 1 else strided.copied(lowering.program, x, order)
+    out = lowering.place(value, order)
+    out = out if out.strides[op.axis] == 1 else lowering.temporary(value, order)
+    lowering.allow_in_place(out, [x])
+    strided.softmax(lowering.program, op.axis, x, out)
+    return out
+
+
 def _suppress(lowering: Lowering, op: ops.Suppress, value: Value) -> Tensor:
     program, (images, classes, top_k), count = lowering.program, value.shape, value.inputs[1].shape[2]
     out = program.temporary(value.shape)
@@ -143,7 +170,12 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     ops.Reduce: lambda lowering, op, value: reductions.reduce(
         lowering.program, op.kind, lowering.tensor(value.inputs[0]), op.axes
     ),
+    **dict.fromkeys((ops.Gather, ops.Scatter, ops.ScatterAdd), indexing.move),
+    ops.PoolWinner: channelwise.winners,
+    ops.RegionPool: indexing.region_pool,
+    ops.RegionPoolGradient: indexing.region_pool_gradient,
     ops.Simultaneous: _simultaneous,
+    ops.Softmax: _softmax,
     ops.Uniform: _uniform,
     ops.Suppress: _suppress,
 }

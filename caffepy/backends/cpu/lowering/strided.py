@@ -13,7 +13,7 @@ from caffepy.graph import expr
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr
 from caffepy.graph.ops import Cut
-from caffepy.graph.sizes import least, most, opaque
+from caffepy.graph.sizes import decided, least, most, opaque
 
 COPY = expr.operand(0)
 _BLOCK = 4096
@@ -31,7 +31,7 @@ def _block_height(rows: int, width: int, area: int) -> int:
     return min(rows, area // max(width, 16) // 16 * 16 or max(1, area // width))
 
 
-def _blocks(tensors: Sequence[Tensor], axes: list[Axis], widest: int, area: int) -> tuple[list[object], int, int, int]:
+def blocks(tensors: Sequence[Tensor], axes: list[Axis], widest: int, area: int) -> tuple[list[object], int, int, int]:
     """The arguments of a block kernel, its number of outer axes, its items, and the rows times columns of one."""
     axes = axes + [(1, (0,) * len(tensors))] * (4 - len(axes))
     (columns, _), (rows, _), *outer = axes
@@ -55,19 +55,28 @@ def elementwise(program: Program, formula: Expr, operands: Sequence[Tensor], out
         if stride not in (0, 1) and adjacent:
             if formula is COPY and len(operands) == 1:
                 axes.remove(adjacent[0])
-                arguments, outer, items, area = _blocks(tensors, [axes[0], adjacent[0], *axes[1:]], 64, 4 * _BLOCK)
+                arguments, outer, items, area = blocks(tensors, [axes[0], adjacent[0], *axes[1:]], 64, 4 * _BLOCK)
                 program.run_items(kernels.transpose(*arguments, outer=outer), items, 60 + area * 4 / program.lanes)
                 return
             tensors[at] = copied(program, operands[at - 1], out.order).broadcast(out.shape)
     axes = merged_axes(tensors) if any(stride not in (0, 1) for stride in inner) else axes
     if not axes or axes[0][1][0] != 1 or any(stride not in (0, 1) for stride in axes[0][1]):
         axes.insert(0, (1, (0,) * len(tensors)))  # Nothing is adjacent, so a vector holds one element.
-    arguments, outer, items, area = _blocks(tensors, axes, _BLOCK, _BLOCK)
+    arguments, outer, items, area = blocks(tensors, axes, _BLOCK, _BLOCK)
     call = kernels.elementwise(
         *arguments, formula=formula, varying=tuple(map(bool, axes[0][1][1 + len(more) :])), outer=outer
     )
     work = 3 + sum(12 if part.kind in expr.TRANSCENDENTAL else 0.5 for part in (*formula.parts, formula))
     program.run_items(call, items, 60 + area * work / program.lanes)
+
+
+def softmax(program: Program, axis: int, x: Tensor, out: Tensor) -> None:
+    """The axis is innermost in both."""
+    length = x.shape[axis]
+    others = merged_axes([tensor.sliced([Cut(0, 1)], axis) for tensor in (out, x)])
+    arguments, outer, items, area = blocks([out, x], [(length, (1, 1)), *others], length, _BLOCK)
+    call = kernels.softmax(*arguments, vectors=decided(-(-length // program.lanes)), outer=outer)
+    program.run_items(call, items, area * 30 / program.lanes)
 
 
 def copy(program: Program, x: Tensor, out: Tensor) -> None:

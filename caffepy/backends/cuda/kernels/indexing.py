@@ -6,7 +6,7 @@ from collections.abc import Callable
 from caffepy.backends.cuda.kernels import strided
 from caffepy.backends.cuda.kernels.source import THREADS, Source
 from caffepy.backends.cuda.program import Program
-from caffepy.backends.tensors import Tensor
+from caffepy.backends.tensors import Tensor, natural
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Shape
 from caffepy.graph.ops.leaves import SEED_SIZE, random_bits
@@ -15,8 +15,11 @@ _SCATTERING_THREADS = 256
 """For each processor."""
 
 
-def _index(k: Source, shape: Shape) -> list[str]:
-    return k.unravel(k.thread(math.prod(shape)), shape[::-1])[::-1]
+def _index(k: Source, shape: Shape, order: Shape | None = None) -> list[str]:
+    """Neighbouring threads get neighbours in that order of the axes."""
+    inwards = (order or natural(len(shape)))[::-1]
+    index = k.unravel(k.thread(math.prod(shape)), [shape[axis] for axis in inwards])
+    return [index[inwards.index(axis)] for axis in range(len(shape))]
 
 
 def _with(index: list[str], axis: int, at: str) -> list[str]:
@@ -32,7 +35,7 @@ def _whole(k: Source, address: str, size: int) -> str:
 
 def gather(program: Program, axis: int, x: Tensor, indices: Tensor, out: Tensor) -> None:
     k = Source()
-    index = _index(k, out.shape)
+    index = _index(k, out.shape, out.order)
     at = _whole(k, k.access(indices.broadcast(out.shape)).at(index), x.shape[axis])
     k.line(k.access(out, written=True).store(index, k.access(x).load(_with(index, axis, at))))
     k.launch(program, out.size)
@@ -52,6 +55,25 @@ def scatter_add(program: Program, axis: int, x: Tensor, indices: Tensor, out: Te
         k.line(f"if (({at} & {k.number(owners - 1)}) == {index[axis]})")
         k.line(f"*({target.at(_with(index, axis, at))}) += widen(*({source.at(_with(index, axis, 'i'))}));")
     k.launch(program, lines * owners)
+
+
+def scatter(program: Program, axis: int, x: Tensor, indices: Tensor, out: Tensor) -> None:
+    """First each target learns the latest value that is meant for it, by an atomic maximum, whose result repeats."""
+    latest = program.temporary(out.shape, out.order)
+    strided.elementwise(program, expr.ZERO, [], latest)
+    k = Source()
+    index = _index(k, x.shape, x.order)
+    target, given = k.access(latest, written=True), k.access(indices).at(index)
+    k.access(latest)
+    place = target.at(_with(index, axis, _whole(k, given, out.shape[axis])))
+    k.line(f"if (widen(*({given})) >= 0) atomicMax(reinterpret_cast<int*>({place}), {index[axis]} + 1);")
+    k.launch(program, x.size)
+    k = Source()
+    index = _index(k, out.shape, out.order)
+    at = k.let("const int", f"int(__float_as_uint(*({k.access(latest).at(index)}))) - 1")
+    value = k.let("const Lanes", f"{at} < 0 ? splat(0) : {k.access(x).load(_with(index, axis, at))}")
+    k.line(k.access(out, written=True).store(index, value))
+    k.launch(program, out.size)
 
 
 def _ranked(program: Program, axis: int, x: Tensor, out: Tensor, beats: str, least: float | None = None) -> None:

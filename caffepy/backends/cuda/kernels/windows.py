@@ -126,12 +126,22 @@ def winners(program: Program, window: ops.Window, x: Tensor, out: Tensor, *, by_
 
 
 def spread(
-    program: Program, window: ops.Window, y: Tensor, output: Output, weights: Tensor | None, won: Tensor | None
+    program: Program,
+    window: ops.Window,
+    y: Tensor,
+    output: Output,
+    weights: Tensor | None,
+    won: Tensor | None,
+    x: Tensor | None = None,
 ) -> None:
-    """The reverse of `slide`: each pixel sums the windows that hold it, by their weights or where its tap `won`."""
+    """The reverse of `slide`: each pixel sums the windows that hold it, by their weights or where its tap `won`.
+
+    Given the input `x`, `won` holds the maxima instead, and a pixel sums the windows whose maximum it equals.
+    """
     frame = _Pixels(y, output)
     k, source = frame.k, frame.k.access(y, 1)
     factors, victors = weights and k.access(weights, 0), won and k.access(won, 1)
+    own = x and k.let("const Lanes", k.access(x, 1).load([frame.image, frame.channel, *frame.place])) + ".v[j]"
     total = k.let("Lanes", "splat(0)")
     with _loops(k, tuple(-(-size // step) for size, step in zip(window.extent, window.stride, strict=True))) as backs:
         origin, taps, conditions = [], [], []
@@ -146,7 +156,8 @@ def spread(
             if factors:
                 term += f" * {k.let('const Lanes', factors.load([frame.channel, None, *taps]))}.v[j]"
             if victors:
-                term = f"{k.let('const Lanes', victors.load(index))}.v[j] == {_flat(taps, window.kernel)} ? {term} : 0"
+                winner = k.let("const Lanes", victors.load(index))
+                term = f"{winner}.v[j] == {own or _flat(taps, window.kernel)} ? {term} : 0"
             k.line(f"EACH {total}.v[j] += {term};")
     frame.finish(total, frame.place)
     k.launch(program, frame.threads)
