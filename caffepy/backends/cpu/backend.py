@@ -36,12 +36,22 @@ def _compute_dynamic(results: dict[int, Array], position: int, op: Op, *arrays: 
     results[position] = np.ascontiguousarray(op.compute(np, *arrays), np.float32)
 
 
+def _with_early_weight_gradients(order: list[Value]) -> list[Value]:
+    """Each comes as soon as it can, since it is small and would keep two large values alive."""
+    ranks: dict[Value, float] = {}
+    for rank, value in enumerate(order):
+        early = isinstance(value.op, ops.ConvolutionWeightGradient)
+        ranks[value] = max(ranks[source] for source in value.inputs) if early else rank
+    return sorted(order, key=ranks.__getitem__)
+
+
 class _Lowered:
     """A graph as a program, for the weights as they are now."""
 
     def __init__(self, backend: CpuBackend, outputs: Sequence[Value]) -> None:
         # Labels are checked in Python, so that comes first and leaves the rest as one native job.
         order = topological([*(x for x in topological(outputs) if isinstance(x.op, ops.CheckedIndex)), *outputs])
+        order = _with_early_weight_gradients(order)
         self.outputs = outputs
         self.inputs = [value for value in order if isinstance(value.op, ops.Input)]
         self.dynamic_results: dict[int, Array] = {}

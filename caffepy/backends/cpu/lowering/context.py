@@ -64,7 +64,7 @@ class Lowering(Placement):
         self.assumptions: list[Callable[[Resolve], bool]] = []
         """Whether each choice that rests on the weights would still be made."""
         self._constants = constants
-        self._packed: dict[tuple[Value, Hashable], Tensor] = {}
+        self._shared: dict[Hashable, Tensor] = {}
 
     def tensor(self, value: Value) -> Tensor:
         if value not in self.tensors:
@@ -80,23 +80,13 @@ class Lowering(Placement):
         return Tensor.of(self.used_constants[-1].array)
 
     def packed(
-        self,
-        value: Value,
-        form: Hashable,
-        size: int,
-        pack: Callable[[Program, Tensor, Tensor], None],
-        *,
-        once: bool = False,
+        self, value: Value, form: Hashable, size: int, pack: Callable[[Program, Tensor, Tensor], None]
     ) -> Tensor:
-        """The value as `pack` rearranges it: once for all plans if it is constant, otherwise at each run.
-
-        With `once`, all its readers share that, which keeps it in memory until the last has run.
-        """
+        """The value as `pack` rearranges it: once for all plans if it is constant, otherwise at each run."""
         if not value.constant:
-            if not (once and (value, form) in self._packed):
-                self._packed[value, form] = self.program.temporary((size,))
-                pack(self.program, self.tensor(value), self._packed[value, form])
-            return self._packed[value, form]
+            out = self.program.temporary((size,))
+            pack(self.program, self.tensor(value), out)
+            return out
         machine = self.program.machine
 
         def fill(out: Array) -> None:
@@ -118,7 +108,15 @@ class Lowering(Placement):
 
     def as_matrix(self, x: Tensor) -> Tensor:
         """With one row for each pixel."""
-        return x if x.pixel_stride is not None else strided.copied(self.program, x, channels_last(len(x.shape)))
+        if x.pixel_stride is not None:
+            return x
+        return self.shared((x, "matrix"), lambda: strided.copied(self.program, x, channels_last(len(x.shape))))
+
+    def shared(self, key: Hashable, make: Callable[[], Tensor]) -> Tensor:
+        """Made once in a program, and so kept in memory until its last use."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
 
     def output(self, value: Value, formula: Expr, operands: Sequence[Value]) -> Output:
         order = channels_last(value.rank)

@@ -44,8 +44,11 @@ def apply(lowering: Lowering, op: ops.LatticeFilter, inputs: Sequence[Value], ou
     images, channels, pixels = x.shape[0], x.shape[1], math.prod(x.shape[2:])
     families, vectors, span = len(op.scales) + 1, -(-channels // program.lanes), _span(pixels)
     size = points.shape[0] * kernels.table_size(families, span)
-    tables = lowering.packed(points, ("lattice", op.scales), size, partial(_build, op.scales), once=True)
-    values = program.temporary((images * families * span * vectors * program.lanes,))
+    build = partial(lowering.packed, points, ("lattice", op.scales), size, partial(_build, op.scales))
+    tables = lowering.shared((points, op.scales), build)
+    # There is room for every pixel to have vertices of its own. Few do, so most of these pages are never touched.
+    room = images * families * span * vectors * program.lanes
+    values = lowering.shared(("vertices", families, room), partial(program.temporary, (room,)))
     further = tables, int(points.shape[0] == 1), span, values
     static = {"families": families, "vectors": vectors}
     call = kernels.splat(*further, x=x, x_stride=x.pixel_stride, pixels=pixels, channels=channels, **static)

@@ -130,7 +130,6 @@ def _softmax(lowering: Lowering, op: ops.Softmax, value: Value) -> Tensor:
     x = x if x.strides[op.axis] == 1 else strided.copied(lowering.program, x, order)
     out = lowering.place(value, order)
     out = out if out.strides[op.axis] == 1 else lowering.temporary(value, order)
-    lowering.allow_in_place(out, [x])
     strided.softmax(lowering.program, op.axis, x, out)
     return out
 
