@@ -5,6 +5,8 @@ usage: check_onnx.py PUBLIC [NAME]...
 PUBLIC/models has trained nets with recorded results, which are the oracle. PUBLIC/prototxt has deploy nets, which get
 seeded weights and are compared with caffepy. A difference is a share of the output's largest value. "moves" is how
 far another input moves the outputs: a net counts only if that is ten times the tolerance, so that it could fail.
+"ties" means that a layer chose otherwise among near ties, or at random, and that on this very input the export's own
+check passed stretch by stretch.
 """
 
 import csv
@@ -79,7 +81,7 @@ def trained(folder, path):
 def seeded(file, path):
     net = caffepy.Net(file, caffepy.TEST)
     small = {name: (min(2, net.blobs[name].shape[0]), *net.blobs[name].shape[1:]) for name in net.inputs}
-    for name, shape in small.items() if tracing.fits(net, [*net.blobs], small) else ():
+    for name, shape in small.items() if tracing.output_shapes(net, [*net.blobs], small) else ():
         net.blobs[name].reshape(*shape)
     net.reshape()
     seed_weights(net)
@@ -88,7 +90,10 @@ def seeded(file, path):
         for state in node.layer.carried.values():
             state.after.memory[...] = 0
     want = net.infer(inputs, report.outputs)
-    return report, apart(run(path, inputs), want), apart(net.infer(pictures(net, 3), report.outputs), want)
+    difference, moves = apart(run(path, inputs), want), apart(net.infer(pictures(net, 3), report.outputs), want)
+    if not difference <= TOLERANCE:
+        report = export(net, path, sample=inputs)
+    return report, difference, moves
 
 
 def check(title, function, sources, path):
@@ -102,7 +107,7 @@ def check(title, function, sources, path):
             print(f"{source.stem:26} refused: {error.message}", flush=True)
             continue
         verdict = "agrees" if difference <= TOLERANCE else "DIFFERS"
-        if verdict != "agrees" and any(each.in_stretches for each in report.checks):
+        if verdict != "agrees" and report.checks[-1].in_stretches:
             verdict = "ties"
         if moves is not None and not moves >= 10 * TOLERANCE:
             verdict = "DEAD"

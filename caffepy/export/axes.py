@@ -6,7 +6,8 @@ from typing import NamedTuple
 from caffepy.blob import Shape
 
 Shapes = Mapping[str, Shape]
-Fits = Callable[[Shapes], bool]
+Fits = Callable[[Shapes], list[Shape]]
+"""The outputs' shapes, or none if the net does not take these inputs."""
 Places = list[tuple[str, int]]
 """Inputs by name, each with one of its axes."""
 
@@ -39,10 +40,12 @@ def as_declared(shapes: Shapes, dimensions: Iterable[Dimension]) -> list[Dimensi
 
 def _batch(shapes: Shapes, places: Places, fits: Fits) -> Freedom:
     size = shapes[places[0][0]][places[0][1]]
+    is_main = max(len(shapes[name]) for name, _ in places) == max(map(len, shapes.values()))
     for others in ((3, 4) if size == 2 else (2, 3), (2 * size, 3 * size)):
         options = [[Dimension("batch", places, other)] for other in others]
-        if all(fits(resized(shapes, option)) for option in options):
-            return options[0]
+        first, second = (fits(resized(shapes, option)) for option in options)
+        if first and second:  # Of a side input such as `im_info`, further rows may merely be ignored.
+            return options[0] if is_main or first != second else []
     return []
 
 

@@ -40,6 +40,8 @@ class Agreement(NamedTuple):
     difference: float
     in_stretches: bool
     """Whether the net had to take over the model's values ahead of the layers that choose."""
+    blank: bool
+    """Whether the outputs held no finite value, so that agreeing shows nothing."""
 
 
 class Outcome(NamedTuple):
@@ -107,10 +109,12 @@ class Checker:
         for seed in range(self._seed, self._seed + _DRAWS):
             inputs = trial(seed)
             shapes, feed = {name: values.shape for name, values in inputs.items()}, self._with_states(inputs)
-            whole = self._compare(feed, self._run(feed), {})
+            results = self._run(feed)
+            whole = self._compare(feed, results, {})
             found = self._probe(feed, self._hinges) if whole.difference > TOLERANCE and self._hinges else whole
             if found.difference <= TOLERANCE:
-                return Agreement(shapes, found.difference, in_stretches=found is not whole)
+                blank = all(values.size and not np.isfinite(values).any() for values in results.values())
+                return Agreement(shapes, found.difference, found is not whole, blank)
             # Among thousands of boxes, some overlap may lie within rounding of its limit. Only other data helps then.
             if not (found.culprit and found.culprit.node.layer.kind.dynamic):
                 break

@@ -52,7 +52,7 @@ class _Drafter:
         self._net, self._path, self._seed = net, path, seed
         self._sample = {name: values for name, values in sample.items() if name in self.shapes}
         self._time_major = any(node.layer.type in ("LSTM", "RNN") for node in nodes)
-        self._fits = partial(tracing.fits, net, blobs)
+        self._fits = partial(tracing.output_shapes, net, blobs)
         self._build = partial(build, net, blobs, self.shapes, with_state=state)
 
     def _trial(self, dimensions: Sequence[axes.Dimension]) -> Trial:
@@ -137,6 +137,9 @@ def export(
         finally:
             for name, shape in drafter.shapes.items():
                 net.blobs[name].reshape(*shape)
+        if all(check.blank for check in checks):
+            help = "if the weights are sound, give an input that the net can take with --sample"
+            raise Error("the net gives only NaN or infinity, so its export cannot be checked", help=help)
         written = _publish(drafts, path)
     inputs, outputs = (
         {name: x.shape for name, x in each.items()} for each in (built.model.inputs, built.model.outputs)

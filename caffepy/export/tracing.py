@@ -103,10 +103,11 @@ def trace(net: Net, blobs: Sequence[str], shapes: Mapping[str, Shape], symbols: 
     return Trace(inputs, {name: values[net.blobs[name]] for name in blobs}, steps, states)
 
 
-def fits(net: Net, blobs: Sequence[str], shapes: Mapping[str, Shape]) -> bool:
+def output_shapes(net: Net, blobs: Sequence[str], shapes: Mapping[str, Shape]) -> list[Shape]:
+    """Empty if the net does not take such inputs."""
     try:
         with Symbols() as symbols:
-            trace(net, blobs, shapes, symbols)
+            outputs = trace(net, blobs, shapes, symbols).outputs.values()
     except Error:
-        return False
-    return True
+        return []
+    return [tuple(map(symbols.example, value.shape)) for value in outputs]
