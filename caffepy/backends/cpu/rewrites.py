@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from dataclasses import dataclass
 from typing import Any
 
 from caffepy.backends.rewrites import Ordered, RowProduct, pool, pool_gradient, top_index
 from caffepy.graph import ops
-from caffepy.graph.core import Value
+from caffepy.graph.core import Array, Value
 
+_PER_PIXEL = ops.Convolution(ops.Window((1, 1), (1, 1), (0, 0), (1, 1)), 1)
 _SHORT_AXIS = 32
 _LEAST_ROW, _MOST_ROW = 8, 160
 """A softmax of such a length is one kernel, which holds a row in registers."""
@@ -85,6 +87,21 @@ def _transposed_convolution(op: ops.TransposedConvolution, value: Value) -> Valu
     return y if y.shape == value.shape else ops.take(y, [(*span, 1) for span in zip(starts, stops, strict=True)], 2)
 
 
+@dataclass(frozen=True)
+class MixingFilter(ops.LatticeFilter):
+    """Also multiplies the channels by a third input, a matrix. It does so on the vertices, which are the fewer."""
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        return xp.einsum("oi,ni...->no...", arrays[2], super().compute(xp, *arrays[:2]))
+
+
+def _lattice_filter(op: ops.LatticeFilter, value: Value) -> Value:
+    (x, points), channels = value.inputs, value.shape[1]
+    if x.op != _PER_PIXEL or x.inputs[0].shape != x.shape or channels > _SHORT_AXIS:
+        return value
+    return MixingFilter(op.scales, op.transposed)(x.inputs[0], points, ops.reshape(x.inputs[1], (channels, channels)))
+
+
 def rewrite(value: Value) -> Value:
     op = value.op
     if 0 in value.shape or isinstance(op, ops.Elementwise | ops.Convolution):
@@ -97,6 +114,8 @@ def rewrite(value: Value) -> Value:
         return pool_gradient(op.pool, value)
     if isinstance(op, ops.TransposedConvolution):
         return _transposed_convolution(op, value)
+    if type(op) is ops.LatticeFilter:
+        return _lattice_filter(op, value)
     if isinstance(op, ops.TopIndices) and op.count == 1:
         return top_index(op, _across_vectors(value.inputs[0], op.axis))
     if isinstance(op, ops.Softmax):

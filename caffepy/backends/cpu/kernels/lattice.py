@@ -17,7 +17,7 @@ from caffepy.graph.ops import lattice
 BLOCK = 512
 """The pixels of one item."""
 HEADER = 16
-AHEAD = 12
+AHEAD = 32
 """How many rows ahead to prefetch. A family's span leaves that much room after its last pixel."""
 _LOW_HALF = 2**32 - 1
 
@@ -199,27 +199,55 @@ class _Values:
         start = self._start + number * self.offsets.stop
         return (start + offset for offset in self.offsets)
 
+    def end_of(self, family: Int) -> Int:
+        return family * self.span + (self.table.counts + family).bits()
+
     def prefetch(self, number: Int) -> None:
         for vector in self.row(number):
             vector.prefetch(nearest=True)
 
 
 @Kernel
-def splat(k: Builder, x: Pointer, x_stride: Int, pixels: Int, channels: Int, *, families: int, vectors: int) -> None:
-    """Onto one family."""
+def splat(
+    k: Builder, x: Pointer, x_stride: Int, pixels: Int, channels: Int, *, families: int, vectors: int, together: int
+) -> None:
+    """Onto some families, which then share the reading of x."""
+    image, group = divmod(k.item, families // together)
+    values = _Values(k, image, families, vectors)
+    own = [group * together + at for at in range(together)]
+    # Rows are met in the order of their numbers, so a new one is known as such and needs no clearing.
+    unmet = [Variable(family * values.span) for family in own]
+    for pixel in k.range(0, pixels):
+        source = x + (image * pixels + pixel) * x_stride
+        for at in values.offsets:
+            (source + x_stride * AHEAD + at).prefetch(nearest=True)
+        terms = [k.load(source + at, channels - at if at == values.offsets[-1] else None) for at in values.offsets]
+        for family, first_unmet in zip(own, unmet, strict=True):
+            entry = family * values.span + pixel
+            values.prefetch((values.table.rows + entry + AHEAD).bits())
+            weight, row = k.splat(values.table.weights + entry), (values.table.rows + entry).bits()
+            met = row < first_unmet.get()
+            first_unmet.set(first_unmet.get() + (~met).count())
+            for term, vector in zip(terms, values.row(row), strict=True):
+                k.store(vector, select(met, k.load(vector), 0) + term * weight)
+    for family, first_unmet in zip(own, unmet, strict=True):
+        for row in k.range(first_unmet.get(), values.end_of(family)):
+            for vector in values.row(row):
+                k.store(vector, k.vector(0))
+
+
+@Kernel
+def mix(k: Builder, matrix: Pointer, *, families: int, vectors: int, channels: int) -> None:
+    """Multiplies each row of one family by a matrix, whose own rows are whole vectors."""
     image, family = divmod(k.item, families)
     values = _Values(k, image, families, vectors)
-    first = family * values.span
-    rows, weights = values.table.rows + first, values.table.weights + first
-    for row in k.range(first, first + (values.table.counts + family).bits()):
-        for vector in values.row(row):
-            k.store(vector, k.vector(0))
-    for pixel in k.range(0, pixels):
-        values.prefetch((rows + pixel + AHEAD).bits())
-        weight, source = k.splat(weights + pixel), x + (image * pixels + pixel) * x_stride
-        for offset, vector in zip(values.offsets, values.row((rows + pixel).bits()), strict=True):
-            own = k.load(source + offset, channels - offset if offset == values.offsets[-1] else None)
-            k.store(vector, k.load(vector) + own * weight)
+    for number in k.range(family * values.span, values.end_of(family)):
+        row, totals = list(values.row(number)), [k.vector(0)] * vectors
+        for channel in range(channels):
+            factor, own = k.splat(row[0] + channel), matrix + channel * values.offsets.stop
+            totals = [k.load(own + at) * factor + total for at, total in zip(values.offsets, totals, strict=True)]
+        for vector, total in zip(row, totals, strict=True):
+            k.store(vector, total)
 
 
 @Kernel
@@ -258,6 +286,7 @@ def slice_(k: Builder, pixels: Int, channels: Int, *, families: int, vectors: in
             weight, row = k.splat(values.table.weights + at), values.row((values.table.rows + at).bits())
             totals = [k.load(vector) * weight + total for vector, total in zip(row, totals, strict=True)]
         number = image * pixels + pixel
+        writer.prefetch([number + AHEAD], [*map(k.integer, values.offsets)])
         for offset, total in zip(values.offsets, totals, strict=True):
             room = writer.room(channels - offset) if offset == values.offsets[-1] else None
             k.store(writer.pixel(number) + offset, writer.finish(total, number, k.integer(offset), room), room)

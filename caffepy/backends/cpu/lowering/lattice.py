@@ -39,7 +39,21 @@ def _build(scales: tuple[float, ...], program: Program, points: Tensor, tables: 
     program.run_items(kernels.chain(following=following, followers=followers, **common), items, 10 * pixels)
 
 
+def _pack_matrix(program: Program, matrix: Tensor, out: Tensor) -> None:
+    count = matrix.shape[0]
+    rows = out.reshaped((count, out.size // count))
+    assert rows
+    strided.paste(program, matrix.permuted((1, 0)), rows, [ops.Cut(0, count)] * 2)
+
+
+def _splatting_tasks(images: int, families: int, threads: int) -> int:
+    """For each image. Neighbouring pixels wait for each other on a vertex, so a task wants several families."""
+    choices = [tasks for tasks in range(1, families + 1) if not families % tasks]
+    return min(choices, key=lambda tasks: -(-images * tasks // threads) * (2 + families // tasks))
+
+
 def apply(lowering: Lowering, op: ops.LatticeFilter, inputs: Sequence[Value], output: Output) -> None:
+    """A third input is the matrix of a `MixingFilter`."""
     program, x, points = lowering.program, lowering.as_matrix(lowering.tensor(inputs[0])), inputs[1]
     images, channels, pixels = x.shape[0], x.shape[1], math.prod(x.shape[2:])
     families, vectors, span = len(op.scales) + 1, -(-channels // program.lanes), _span(pixels)
@@ -51,8 +65,16 @@ def apply(lowering: Lowering, op: ops.LatticeFilter, inputs: Sequence[Value], ou
     values = lowering.shared(("vertices", families, room), partial(program.temporary, (room,)))
     further = tables, int(points.shape[0] == 1), span, values
     static = {"families": families, "vectors": vectors}
-    call = kernels.splat(*further, x=x, x_stride=x.pixel_stride, pixels=pixels, channels=channels, **static)
-    program.run_items(call, images * families, 4 * pixels * vectors)
+    tasks = _splatting_tasks(images, families, program.machine.threads)
+    call = kernels.splat(
+        *further, x=x, x_stride=x.pixel_stride, pixels=pixels, channels=channels, together=families // tasks, **static
+    )
+    program.run_items(call, images * tasks, 4 * pixels * vectors * families / tasks)
+    for matrix in inputs[2:]:
+        padded = lowering.packed(matrix, "mix", channels * vectors * program.lanes, _pack_matrix)
+        program.run_items(
+            kernels.mix(*further, matrix=padded, channels=channels, **static), images * families, 4 * pixels
+        )
     pieces = -(-program.machine.threads * _PIECES_PER_THREAD // images)
     for axis in op.axes:
         call = kernels.blur(*further, axis=axis, pieces=pieces, **static)

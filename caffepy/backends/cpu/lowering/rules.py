@@ -20,6 +20,7 @@ from caffepy.backends.cpu.lowering import (
     winograd,
 )
 from caffepy.backends.cpu.lowering.context import Lowering, Output
+from caffepy.backends.cpu.rewrites import MixingFilter
 from caffepy.backends.tensors import Tensor, common_order, natural
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
@@ -67,6 +68,7 @@ def _lattice_filter(lowering: Lowering, op: ops.LatticeFilter, inputs: Sequence[
 _WITH_EPILOGUE: dict[type, Callable[[Lowering, Any, Sequence[Value], Output], None]] = {
     ops.Convolution: _convolution,
     ops.LatticeFilter: _lattice_filter,
+    MixingFilter: _lattice_filter,
     ops.Pool: _pool,
     ops.ChannelSum: _response_norm,
     ops.ResponseNorm: _response_norm,
