@@ -12,6 +12,8 @@ from caffepy.net import Net
 
 SUFFIXES = (".caffemodel", ".caffemodel.h5")
 _ARRAY_SUFFIXES = (".safetensors", ".npz")
+_GAINS = {"BatchNorm": (1, 2, 3), "BN": (0, 3), "Scale": (0,), "Normalize": (0,)}
+"""The blobs that have to lie near 1."""
 
 
 def _holds_weights(path: Path) -> bool:
@@ -64,7 +66,7 @@ def invent_missing(net: Net, seed: int) -> None:
     for layer in _unloaded(net):
         for position, blob in enumerate(layer.blobs):
             values = random.random(blob.shape, np.float32)
-            is_gain = position in {"BatchNorm": (1, 2, 3), "Scale": (0,), "Normalize": (0,)}.get(layer.type, ())
+            is_gain = position in _GAINS.get(layer.type, ())
             if len(blob.shape) > 1 and not is_gain:
                 blob.storage.assign((values - 0.5) * math.sqrt(16 / max(1, math.prod(blob.shape[1:]))))
             else:
