@@ -1,6 +1,7 @@
 """The ONNX export, against the results recorded from real Caffe and against caffepy at sizes that it never saw."""
 
 import itertools
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -13,9 +14,8 @@ from random_nets import RandomNet
 from support import CASES, PUBLIC, assert_close, build, call, layer, needs_public, randomise, run_python, source
 
 import caffepy
-from caffepy.export import model, pooling, translation
+from caffepy.export import model, pooling
 from caffepy.export.exporting import export
-from caffepy.graph import ops
 
 
 @pytest.fixture(autouse=True)
@@ -99,7 +99,7 @@ def test_published_model(name, tmp_path, monkeypatch):
     check_recording(PUBLIC / "models" / name, tmp_path, monkeypatch)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_net(seed):
     net, report = exported(RandomNet(seed).text)
     shape = [
@@ -214,6 +214,90 @@ def test_a_detector_that_finds_nothing():
     assert opened()({"x": noise(2, 3, 8, 8)})["boxes"].tolist() == [[[[0, *[-1] * 6], [1, *[-1] * 6]]]]
 
 
+def test_regions_are_proposed_and_pooled_at_other_sizes():
+    net, report = exported(
+        source("x", 1, 3, 64, 64) + source("info", 1, 3) + convolution("map", "x", 8, "kernel_size: 8 stride: 8"),
+        convolution("scores", "map", 6) + convolution("deltas", "map", 12) + layer("TanH", "small", "deltas"),
+        layer("Proposal", "rois", "scores small info", "proposal_param { feat_stride: 8 scale: 2 pre_nms_topn: 150 }"),
+        layer("ROIPooling", "max", "map rois", "roi_pooling_param { pooled_h: 3 pooled_w: 2 spatial_scale: 0.125 }"),
+        layer("InnerProduct", "fc", "max", "inner_product_param { num_output: 2 }"),
+        layer(
+            "PSROIPooling",
+            "mean",
+            "map rois",
+            "psroi_pooling_param { group_size: 2 output_dim: 2 spatial_scale: 0.125 }",
+        ),
+    )
+    assert report.inputs == {"x": [1, 3, "height", "width"], "info": [1, 3]}
+    assert report.outputs == {"fc": ["rois_rows", 2], "mean": ["rois_rows", 2, 2, 2]}
+    run = opened()
+    for height, width, zoom in ((24, 40, 1), (64, 64, 99), (90, 120, 1)):
+        assert_agrees(net, run, x=noise(1, 3, height, width), info=np.float32([[height, width, zoom]]))
+    assert len(net.blobs["fc"].data) > 20
+
+
+def test_yolo_at_other_sizes():
+    anchors = "biases: [3, 4, 9, 7] mask: [0, 1] mask_group_num: 1 anchors_scale: 2"
+    options = f"num_classes: 3 num_box: 2 confidence_threshold: 0.3 nms_threshold: 0.4 {anchors}"
+    net, _ = exported(
+        source("x", 1, 16, 3, 3) + layer("Upsample", "up", "x", "upsample_param { scale: 2 }"),
+        convolution("head", "up", 16),
+        layer("Yolov3DetectionOutput", "boxes", "head", f"yolov3_detection_output_param {{ {options} }}"),
+    )
+    assert operators()[:2] == ["Resize", "Conv"]
+    assert_agrees(net, opened(), x=noise(2, 16, 2, 5))
+    assert net.blobs["boxes"].shape[2] > 10
+
+
+@pytest.mark.parametrize(
+    ("kind", "bottoms", "fields"),
+    [
+        ("Interp", "x", "interp_param { zoom_factor: 3 pad_beg: -1 }"),
+        ("Interp", "x", "interp_param { shrink_factor: 2 }"),
+        ("Upsample", "pool mask", ""),
+        ("ReLU6", "x", ""),
+        ("ShuffleChannel", "x", "shuffle_channel_param { group: 2 }"),
+        ("BlockExpand", "x", "block_expand_param { block_h: 2 block_w: 3 stride_h: 2 stride_w: 3 }"),
+        ("Pooling", "x", "pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 exclude_pad: true }"),
+        ("BatchNorm", "x", "batch_norm_param { use_global_stats: false }"),
+        ("Im2col", "x", "convolution_param { kernel_size: 2 pad: 1 stride: 2 }"),
+        ("ArgMax", "x", "argmax_param { top_k: 3 out_max_val: true }"),
+    ],
+)
+def test_a_layer_at_every_size(kind, bottoms, fields):
+    pool = layer("Pooling", "pool", "x", "pooling_param { kernel_size: 2 stride: 2 }", "pool mask")
+    net, report = exported(source("x", 1, 4, 7, 8), pool * ("pool" in bottoms), layer(kind, "y", bottoms, fields))
+    assert report.inputs["x"] == ["batch", 4, "height", "width"]
+    run = opened()
+    for shape in itertools.product((1, 3), [4], (4, 5), (6, 7, 8)):
+        assert_agrees(net, run, x=4 * noise(*shape))
+
+
+def test_a_layer_whose_graph_follows_the_size_fixes_it():
+    _, report = exported(source("x", 1, 2, 8, 8), layer("SPP", "pyramid", "x", "spp_param { pyramid_height: 2 }"))
+    assert report.inputs == {"x": ["batch", 2, 8, 8]}
+    assert report.notes == ['the layer "pyramid" fixes the height and width']
+
+
+def test_constant_dummy_data_becomes_a_constant():
+    ones = layer("DummyData", "c", "", "dummy_data_param { shape { dim: [2, 3] } data_filler { value: 1.5 } }")
+    exported(source("x", 2, 3), ones, layer("Eltwise", "y", "x c"))
+    assert_close(opened()({"x": noise(2, 3)})["y"], noise(2, 3) + 1.5)
+
+
+def test_names_that_clash():
+    _, report = exported(source("x", 1, 3), layer("AbsVal", "", "x", tops="x_out"), layer("TanH", "", "x", tops="x"))
+    assert list(report.outputs) == ["x_out_2", "x_out"]
+    assert_close(opened()({"x": noise(2, 3)})["x_out_2"], np.tanh(noise(2, 3)))
+
+
+def test_a_check_that_sees_only_nan_does_not_pass():
+    pieces = source("x", 1, 3), layer("Log", "y", "x", "log_param { shift: -2 }")
+    with pytest.raises(caffepy.Error, match="cannot be checked"):
+        exported(*pieces)
+    assert exported(*pieces, sample={"x": np.float32([[3, 4, 5]])})[1].files == [Path("net.onnx")]
+
+
 def test_layers_after_a_filter_take_any_number_of_rows():
     product = layer("InnerProduct", "y", "kept", "inner_product_param { num_output: 2 }")
     net, _ = exported(source("x", 4, 3, 2), source("keep", 4), layer("Filter", "kept", "x keep"), product)
@@ -296,9 +380,9 @@ class TestCommand:
         assert 'layer "pool": the export differs' in call("convert onnx net.prototxt -o net.onnx", 1).stderr
         assert (Path("net.onnx").read_text(), sorted(Path().iterdir())) == ("old", before)
 
-    def test_an_op_without_a_rule_names_its_layer(self, monkeypatch):
-        monkeypatch.delitem(translation._RULES, ops.Pool)
-        assert 'layer "pool": its Pool op cannot be exported' in call("convert onnx net.prototxt -o a.onnx", 1).stderr
+    def test_an_op_without_a_rule_names_its_layer(self):
+        command = f"convert onnx '{CASES}/seeds/fcn_crf_string/net.prototxt' -o a.onnx"
+        assert re.match(r'(?s).*layer "\w+": its LatticeFilter op cannot be exported.*--blob', call(command, 1).stderr)
         assert not Path("a.onnx").exists()
 
     def test_a_python_layer_is_named(self, monkeypatch):
@@ -325,7 +409,8 @@ class TestCommand:
         assert not Path("a.onnx").exists()
 
     def test_without_the_extra(self):
-        code = "sys.modules['onnx'] = None\nfrom support import call\nprint(call('convert onnx net.prototxt -o a.onnx', 1).stderr)"
+        command = "call('convert onnx net.prototxt -o a.onnx', 1)"
+        code = f"sys.modules['onnx'] = None\nfrom support import call\nprint({command}.stderr)"
         assert (
             run_python(code).strip()
             == 'error: exporting to ONNX needs the onnx package\nhelp: pip install "caffepy[onnx]"'

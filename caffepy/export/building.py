@@ -7,7 +7,7 @@ import numpy as np
 
 from caffepy.errors import Error
 from caffepy.export import axes, boxes, formulas, movement, pooling, regions  # noqa: F401 (they register the rules)
-from caffepy.export.model import Model, Port, Tensor
+from caffepy.export.model import Model, Names, Port, Tensor
 from caffepy.export.sizes import Symbols, is_fixed
 from caffepy.export.tracing import NeedsFixedSize, Step, Trace, trace
 from caffepy.export.translation import Translator, ordered
@@ -72,8 +72,9 @@ def build(
     with Symbols() as symbols:
         free = [each._replace(other=symbols.new(each.name, each.other)) for each in dimensions]
         traced = trace(net, blobs, axes.resized(shapes, free), symbols)
+        taken = Names([*traced.inputs, *traced.outputs])
         names = {
-            name: f"{name}_out" if traced.inputs.get(name, value) is not value else name
+            name: name if traced.inputs.get(name, value) is value else taken.claim(f"{name}_out")
             for name, value in traced.outputs.items()
         }
         outputs = {names[name]: value for name, value in traced.outputs.items()}

@@ -33,7 +33,7 @@ def random_inputs(net: Net, shapes: Shapes, seed: int) -> dict[str, Floats]:
                 case ("LSTM" | "RNN", 1):
                     values[...] = values > 0.2
                 case ("ROIPooling" | "PSROIPooling", 1):
-                    values.flat = _regions(random, values.size // 5, picture)
+                    values[...] = _regions(random, values.size // 5, picture).reshape(values.shape)
                 case (kind, 2) if "Proposal" in kind:
-                    values.flat = (*picture[2:], 1)
+                    values[...] = np.resize((*picture[2:], 1), values.shape)
     return inputs
