@@ -69,5 +69,5 @@ def onnx(net_path: Path, weights: Path | None, output: Path, shapes: dict[str, t
     lines += [f"output {text}" for text in _listed(report.outputs)]
     for check in (check for check in report.checks if not check.blank):
         how = ", given the same values ahead of each choice" * check.in_stretches
-        lines.append(f"ONNX Runtime agrees within {check.difference:.1g} on {', '.join(_listed(check.shapes))}{how}")
+        lines.append(f"ONNX Runtime agrees within {check.difference:.1e} on {', '.join(_listed(check.shapes))}{how}")
     show("\n".join(lines))
