@@ -14,7 +14,7 @@ from random_nets import RandomNet
 from support import CASES, PUBLIC, assert_close, build, call, layer, needs_public, randomise, run_python, source
 
 import caffepy
-from caffepy.export import model, pooling
+from caffepy.export import formulas, model, pooling
 from caffepy.export.exporting import export
 
 
@@ -212,6 +212,12 @@ def test_a_detector_at_other_sizes(pieces):
 def test_a_detector_that_finds_nothing():
     exported(*detector("confidence_threshold: 2"))
     assert opened()({"x": noise(2, 3, 8, 8)})["boxes"].tolist() == [[[[0, *[-1] * 6], [1, *[-1] * 6]]]]
+
+
+def test_a_detector_that_finds_nothing_hides_no_fault(monkeypatch):
+    monkeypatch.setitem(formulas._OPERATORS, "sigmoid", "Tanh")
+    with pytest.raises(caffepy.Error, match='layer "scores": the export differs'):
+        exported(*detector("confidence_threshold: 2"))
 
 
 def test_regions_are_proposed_and_pooled_at_other_sizes():

@@ -77,7 +77,9 @@ def suppress(g: Translator, op: ops.Suppress, y: Value, boxes: Value, scores: Va
     corners = g("Concat", low, g("Max", low, high), axis=3)  # An inverted box overlaps nothing; ONNX would flip it.
     corners = g("Reshape", corners, g("Concat", [-1], count, [4], axis=0))
     marks = _survivors(g, op, corners, g("Reshape", best, g("Concat", [-1, 1], count, axis=0)))
-    survives, order = _best(g, g("Reshape", marks, g("Shape", places)), 2, None)
+    # Distinct keys, since not every runtime's TopK keeps equals in order.
+    keys = g("Reshape", marks, g("Shape", places)) * (count - g.count_to(count)).floats()
+    survives, order = _best(g, keys, 2, None)
     return g("Where", survives > 0.0, g("GatherElements", places, order, axis=2), -1).floats()
 
 

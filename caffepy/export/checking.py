@@ -1,7 +1,9 @@
 """Running an export in ONNX Runtime against the net that it came from."""
 
+import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,21 +88,19 @@ def _is_abrupt(op: Op) -> bool:
 
 
 class Checker:
-    """First the outputs are compared. Where a layer chooses among near ties, both sides may be right and yet differ;
-    so failing that, the net is compared stretch by stretch, and takes the model's values ahead of each such layer.
+    """Compares the outputs, and if need be also stretch by stretch, where the net takes the model's values ahead of
+    each layer that chooses.
+
+    Such a layer's result can differ when both sides are right, and can agree, with no box found, when one is wrong.
     """
 
     def __init__(self, net: Net, built: Built, path: Path, seed: int) -> None:
         self._net, self._built, self._path, self._seed = net, built, path, seed
         self._steps = built.trace.steps
         self._random = {step.position for step in self._steps if ops.Uniform() in _ops(step)}
-        self._hinges = [
-            value
-            for step in self._steps
-            if any(map(_is_abrupt, _ops(step)))
-            for value in (*step.bottoms, *step.tops)
-            if value in built.ports
-        ]
+        abrupt = [(step, op) for step in self._steps for op in _ops(step) if _is_abrupt(op)]
+        self._hinges = [value for step, _ in abrupt for value in (*step.bottoms, *step.tops) if value in built.ports]
+        self._chooses = any(not isinstance(op, ops.Softmax) for _, op in abrupt)
         with _refusals("onnx.checker"):
             onnx.checker.check_model(path, full_check=True)
         self._run = _opened(path, net.settings.threads)
@@ -111,14 +111,16 @@ class Checker:
             shapes, feed = {name: values.shape for name, values in inputs.items()}, self._with_states(inputs)
             results = self._run(feed)
             whole = self._compare(feed, results, {})
-            found = self._probe(feed, self._hinges) if whole.difference > TOLERANCE and self._hinges else whole
+            differs, found = whole.difference > TOLERANCE, whole
+            if self._hinges and (differs or self._chooses):
+                found = self._at_hinges(feed)
             if found.difference <= TOLERANCE:
                 blank = all(values.size and not np.isfinite(values).any() for values in results.values())
-                return Agreement(shapes, found.difference, found is not whole, blank)
+                return Agreement(shapes, max(found.difference, 0 if differs else whole.difference), differs, blank)
             # Among thousands of boxes, some overlap may lie within rounding of its limit. Only other data helps then.
             if not (found.culprit and found.culprit.node.layer.kind.dynamic):
                 break
-        alone = self._probe(feed, self._built.ports)
+        alone = self._probing(self._built.ports)(feed)
         worst, culprit = alone if alone.difference > TOLERANCE else found
         sizes = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
         how = f"by {worst:.2g} of the largest value" if np.isfinite(worst) else "in its shape or in what is finite"
@@ -137,13 +139,17 @@ class Checker:
             if name not in inputs
         }
 
-    def _probe(self, feed: Arrays, values: Collection[Value]) -> Outcome:
-        """With a copy of the model that has these values as further outputs."""
+    @cached_property
+    def _at_hinges(self) -> Callable[[Arrays], Outcome]:
+        return self._probing(self._hinges)
+
+    def _probing(self, values: Collection[Value]) -> Callable[[Arrays], Outcome]:
+        """Compares with a copy of the model that has these values as further outputs."""
         names = {value: f"probe {number} of caffepy" for number, value in enumerate(values)}
-        path = self._path.with_name("probed") / self._path.name
-        path.parent.mkdir(exist_ok=True)
+        path = Path(tempfile.mkdtemp(dir=self._path.parent), self._path.name)
         self._built.model.save(path, {name: self._built.ports[value] for value, name in names.items()})
-        return self._compare(feed, _opened(path, self._net.settings.threads)(feed), names)
+        run = _opened(path, self._net.settings.threads)
+        return lambda feed: self._compare(feed, run(feed), names)
 
     def _states(self) -> Iterator[tuple[str, Storage]]:
         for step in self._steps:
