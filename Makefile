@@ -5,7 +5,7 @@ BIN := .venv/bin
 CUDA ?= $(if $(filter Darwin,$(shell uname)),,cuda13)
 comma := ,
 
-.PHONY: demo test test-gpu sanitize-gpu lint schema bench-setup
+.PHONY: demo test test-gpu sanitize-gpu lint schema layer-list bench-setup
 
 demo: .venv/.runtime
 	cd models/fashion_lenet && ../../$(BIN)/caffepy run lenet.prototxt samples --top 2
@@ -26,9 +26,13 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python proto/generate.py --check
+	$(BIN)/python docs/list_layers.py --check
 
 schema: .venv/.dev
 	$(BIN)/python proto/generate.py
+
+layer-list: .venv/.dev
+	$(BIN)/python docs/list_layers.py
 
 bench-setup: .venv/.bench
 

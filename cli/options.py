@@ -93,6 +93,8 @@ def open_net(
 
     set_random_seed(seed)
     net = Net(path, permissions=Permissions(allow_python, write_files=False), **settings)
+    if crops := net.structure.crop_note:
+        note(crops)
     if weights_path is None and (net.params or net.unshaped_inputs) and len(found := beside(path)) == 1:
         (weights_path,) = found
         note(f"weights: {weights_path}, found beside the net")

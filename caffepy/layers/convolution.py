@@ -74,7 +74,7 @@ def _convolve(layer: LayerContext, options: pb.ConvolutionParameter, bottoms: tu
 @register("Deconvolution", bottoms=(1, None), tops=(1, None))
 @register("Convolution", bottoms=(1, None), tops=(1, None))
 def convolution(layer: LayerContext, *bottoms: Value) -> list[Value]:
-    """With `shared_bias: false`, as in Paddle, each element of the output has a bias of its own."""
+    """Over any number of axes. With Paddle's `shared_bias: false`, each element of the output has a bias of its own."""
     return _convolve(layer, layer.spec.convolution_param, bottoms)
 
 

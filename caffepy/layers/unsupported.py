@@ -3,9 +3,9 @@
 from caffepy.errors import FieldError
 from caffepy.schema import messages as pb
 
-_FORK_LAYERS = {
+FORK_LAYERS = {
     "the SSD fork": "AnnotatedData DetectionEvaluate MultiBoxLoss",
-    "the SSD fork and of C3D": "VideoData",
+    "the SSD and C3D forks": "VideoData",
     "C3D": "Deconvolution3D VideoSegmentationData VolumeData VoxelSoftmax VoxelSoftmaxLoss",
     "video-caffe": "NdConvolution NdDeconvolution NdPooling",
     "the R-FCN fork": "BoxAnnotatorOHEM SmoothL1LossOHEM SoftmaxWithLossOHEM",
@@ -19,7 +19,7 @@ _FORK_LAYERS = {
     "caffe_ocr": "CTCGreedyDecoder DenseBlock Lstm Reverse Transpose WarpCTCLoss",
 }
 
-MISSING_TYPES = {name: fork for fork, names in _FORK_LAYERS.items() for name in names.split()}
+MISSING_TYPES = {name: fork for fork, names in FORK_LAYERS.items() for name in names.split()}
 
 _MISSING_FIELDS = {
     "batch_norm_param": "filler relu stats_batch_size",

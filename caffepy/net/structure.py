@@ -40,6 +40,12 @@ class Structure:
         self.inputs = [name for node in self.nodes if node.is_input for name in node.top_names]
         self._alias_views()
 
+    @property
+    def crop_note(self) -> str:
+        """Empty if all offsets were in the file."""
+        listed = ", ".join(f"{top} at {height},{width}" for top, (height, width) in self.derived_crops.items())
+        return listed and f"Crop offsets derived from the graph: {listed}"
+
     def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
         node = Node(entry, LayerContext(spec, phase, permissions, self._share))

@@ -56,17 +56,22 @@ def _with_batch_axis(array: Array, name: str, declared: Shape, path: Path) -> Ar
 class Inputs:
     """What each input of a net is fed from: pictures, or the rows of arrays."""
 
-    def __init__(self, arguments: Sequence[str], shapes: dict[str, Shape], recipe: Recipe) -> None:
+    def __init__(self, arguments: Sequence[str], shapes: dict[str, Shape], recipe: Recipe, info: str = "") -> None:
+        """`info` names Faster R-CNN's input for the picture's height, width and scale, which may be left out."""
         self._shapes = shapes
         self._pictures: dict[str, list[Path]] = {}
         self._arrays: dict[str, list[tuple[Path, Array]]] = {}
         for argument in arguments:
             self._add(argument)
+        self.derived_info = info if self._pictures and info not in self._arrays else ""
+        shapes = {name: shape for name, shape in shapes.items() if name != self.derived_info}
         for name in shapes:
             if (name in self._pictures) == (name in self._arrays):
                 problem = "both pictures and arrays" if name in self._arrays else "nothing"
                 raise InputError(f'the input "{name}" was given {problem}', help=f"write {name}=FILE")
-        self.preparations = {name: Preparation(recipe, name, shapes[name]) for name in self._pictures}
+        self.preparations = {
+            name: Preparation(recipe, name, shapes[name], fit=bool(self.derived_info)) for name in self._pictures
+        }
         self.pictures = [path for paths in self._pictures.values() for path in paths]
         counts = {name: len(paths) for name, paths in self._pictures.items()}
         counts |= {name: sum(len(np.atleast_1d(x)) for _, x in parts) for name, parts in self._arrays.items()}
@@ -126,6 +131,9 @@ class Inputs:
         for name, path in paths.items():
             rows[name], size = self.preparations[name](path)
             sample = sample or Sample(str(path), path, size)
+            if self.derived_info:
+                space = rows[name].shape[1:]
+                rows.setdefault(self.derived_info, np.array([*space, space[0] / size[1]], np.float32))
         return rows, sample
 
     def _decoded(self, ahead: int, threads: int) -> Iterator["Future[tuple[dict[str, Array], Sample | None]]"]:

@@ -54,8 +54,16 @@ class Finding(NamedTuple):
 
 class Interpreter:
     def __init__(
-        self, net: Net, blobs: Sequence[str], labels: list[str] | None, top: int | None, min_score: float
+        self,
+        net: Net,
+        blobs: Sequence[str],
+        labels: list[str] | None,
+        top: int | None,
+        min_score: float,
+        *,
+        decodes: bool = False,
     ) -> None:
+        """`decodes` says that the caller makes boxes of the blobs, so that the labels may leave out the background."""
         self._labels = labels
         self._top = top
         self._min_score = min_score
@@ -65,8 +73,9 @@ class Interpreter:
         self._makers: dict[str, LayerContext | None] = {
             name: makers.get(net.blob_named(name).storage) for name in blobs
         }
-        counts = {self._class_count(name, net) for name in blobs}
-        detects = any(map(self.detects, blobs))
+        self._counts = {name: self._class_count(name, net) for name in blobs}
+        counts = set(self._counts.values())
+        detects = decodes or any(map(self.detects, blobs))
         if labels and not counts & {len(labels), len(labels) + detects}:
             found = " or ".join(map(str, sorted(counts)))
             raise InputError(f"there are {len(labels)} labels, but the net's outputs have {found} classes")
@@ -76,12 +85,16 @@ class Interpreter:
         return layer.type if layer else ""
 
     def detects(self, name: str) -> bool:
-        return self.made_by(name) == "DetectionOutput"
+        return self.made_by(name) in ("DetectionOutput", "Yolov3DetectionOutput")
 
     def _class_count(self, name: str, net: Net) -> int:
         layer = self._makers[name]
         if layer and self.detects(name):
-            return layer.spec.detection_output_param.num_classes
+            spec = layer.spec
+            plain = layer.type == "DetectionOutput"
+            return (
+                spec.detection_output_param.num_classes if plain else spec.yolov3_detection_output_param.num_classes + 1
+            )
         blob = net.blobs[layer.spec.bottom[0] if layer and layer.type == "ArgMax" else name]
         return (*blob.shape, 1, 1)[1]
 
@@ -89,7 +102,7 @@ class Interpreter:
         """One for each sample, which lie along `axis`. A blob that has no such axis gives them all its whole."""
         if self.detects(name):
             rows = values.reshape(-1, 7)
-            return [self._boxes(name, rows[rows[:, 0] == at], sample) for at, sample in enumerate(samples)]
+            return [self.boxes(name, rows[rows[:, 0] == at], sample) for at, sample in enumerate(samples)]
         if axis is None:
             return [Finding(values)] * len(samples)
         if axis > 0:
@@ -105,9 +118,10 @@ class Interpreter:
         best = np.argsort(-scores, kind="stable")[: self._top or 5].tolist()
         return [Class(at, labels[at] if labels else None, float(scores[at])) for at in best]
 
-    def _boxes(self, name: str, rows: Floats, sample: Sample) -> Finding:
+    def boxes(self, name: str, rows: Floats, sample: Sample) -> Finding:
+        """From DetectionOutput's rows, whose classes are those of that blob."""
         layer, labels = self._makers[name], list(self._labels or ())
-        if layer and len(labels) == layer.spec.detection_output_param.num_classes - 1:
+        if layer and len(labels) == self._counts[name] - 1:
             labels.insert(layer.spec.detection_output_param.background_label_id, "background")
         rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= self._min_score)]
         boxes = []

@@ -11,6 +11,7 @@ from caffepy.data.pictures import read_picture, resize
 from caffepy.errors import InputError
 from caffepy.formats.blobproto import read_blob
 from caffepy.tools.arrays import read_npy
+from caffepy.tools.two_stage import LONGEST_SIDE, SHORTER_SIDE, fitted
 
 
 class Recipe(NamedTuple):
@@ -53,14 +54,16 @@ def parse_numbers(text: str) -> list[float] | None:
 class Preparation:
     """A recipe, applied to one input of a net."""
 
-    def __init__(self, recipe: Recipe, name: str, shape: Shape) -> None:
+    def __init__(self, recipe: Recipe, name: str, shape: Shape, *, fit: bool = False) -> None:
+        """With `fit`, the default size is the one that Faster R-CNN gives each picture."""
         if len(shape) != 4 or shape[1] not in (1, 3):
             raise InputError(
                 f'the input "{name}" has shape {shape}, so it cannot take pictures', help="give a .npy file"
             )
         self._channels, self._rgb = shape[1], bool(recipe.rgb)
         self._scale = 1 if recipe.scale is None else recipe.scale
-        self.size = parse_size(recipe.size) if recipe.size else (shape[2], shape[3])
+        self._fit = fit and not recipe.size
+        self.size = parse_size(recipe.size) if recipe.size else None if fit else (shape[2], shape[3])
         self._mean, self._mean_text = self._read_mean(recipe.mean or "0")
 
     def _read_mean(self, text: str) -> tuple[Floats, str]:
@@ -88,10 +91,12 @@ class Preparation:
         """The input, and the picture's own width and height."""
         picture = read_picture(path, grey=self._channels == 1)
         pixels = np.asarray(picture).reshape(picture.height, picture.width, self._channels)
-        planes = resize(pixels, *(self.size or pixels.shape[:2]))
+        own = picture.height, picture.width
+        planes = resize(pixels, *(self.size or (fitted(*own) if self._fit else own)))
         return ((planes if self._rgb else planes[::-1]) - self._mean) * np.float32(self._scale), picture.size
 
     def __str__(self) -> str:
         colours = "grey" if self._channels == 1 else "RGB" if self._rgb else "BGR"
         size = f"resized to {self.size[0]}x{self.size[1]}" if self.size else "at their own size"
+        size = f"scaled to a shorter side of {SHORTER_SIDE} or a longer of {LONGEST_SIDE}" if self._fit else size
         return f"pictures: {colours} in 0..255, {size}, minus {self._mean_text}, times {self._scale:g}"

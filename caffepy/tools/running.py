@@ -17,6 +17,7 @@ from caffepy.tools.batches import Batch, Inputs, Sample
 from caffepy.tools.meaning import Finding, Interpreter
 from caffepy.tools.pictures import Recipe
 from caffepy.tools.timing import random_inputs
+from caffepy.tools.two_stage import TwoStage
 
 
 def _numbered_from(first: int, detections: Floats) -> Floats:
@@ -90,9 +91,15 @@ class Job:
         self._output, self._annotate, self._top, self._min_score = output, annotate, top, min_score
         self._blobs = list(dict.fromkeys(blobs)) or net.outputs
         self._labels = card.read_labels(labels) if labels else None if blobs else own.labels
-        self._inputs = Inputs(arguments, shapes, recipe.over(own.recipe)) if arguments else None
+        stages = TwoStage.of(net)
+        info = stages.info if stages else ""
+        self._inputs = Inputs(arguments, shapes, recipe.over(own.recipe), info) if arguments else None
+        decodes = stages and stages.chances and not blobs and self._inputs and self._inputs.derived_info
+        self._stages = stages if decodes else None
         self._own_batch_size = (*next(iter(shapes.values()), ()), 1)[0]
         self._batch_size = batch_size or self._own_batch_size
+        if stages or any(layer.type == "Yolov3DetectionOutput" for layer in net.layers):
+            self._batch_size = self._own_batch_size = 1  # These heads cannot tell the images of a batch apart.
         preparations = self._inputs.preparations if self._inputs else {}
         if not preparations and (annotate or recipe != Recipe()):
             raise InputError("--mean, --scale, --rgb, --size and --annotate apply to pictures, and none was given")
@@ -127,7 +134,7 @@ class Job:
     def _real_results(
         self, first: Batch, rest: Iterator[Batch], inputs: Inputs
     ) -> Iterator[tuple[Sample, dict[str, Finding]]]:
-        net, draw, done = self._net, None, 0
+        net, stages, draw, done = self._net, self._stages, None, 0
         axes = _batch_axes(net, self._blobs, first.inputs) if inputs.row_by_row else dict.fromkeys(self._blobs)
         if axes is None and self._batch_size != self._own_batch_size:
             raise InputError(f"the net works only on batches of {self._own_batch_size}", help="leave out --batch-size")
@@ -137,7 +144,7 @@ class Job:
         net.reshape()
         axes = axes or {name: 0 if net.blob_named(name).shape[:1] == (fixed_size,) else None for name in self._blobs}
         weights.require_all(net, self._weights_path)
-        interpreter = Interpreter(net, self._blobs, self._labels, self._top, self._min_score)
+        interpreter = Interpreter(net, self._blobs, self._labels, self._top, self._min_score, decodes=bool(stages))
         if self._annotate:
             from caffepy.tools.annotate import Annotator
 
@@ -146,8 +153,9 @@ class Job:
             for batch in chain([first], rest):
                 findings = {}
                 given = _padded(batch.inputs, fixed_size) if fixed_size else batch.inputs
-                for name, values in net.infer(given, self._blobs).items():
-                    values = values[: len(batch.samples)] if axes[name] == 0 else values
+                outputs = net.infer(given, [*self._blobs, stages.regions] if stages else self._blobs)
+                for name in self._blobs:
+                    values = outputs[name][: len(batch.samples)] if axes[name] == 0 else outputs[name]
                     findings[name] = interpreter.findings(name, values, batch.samples, axes[name])
                     if writer and interpreter.detects(name):
                         writer.append(
@@ -157,6 +165,9 @@ class Job:
                         writer.append(
                             name, values, 0 if values.shape[:1] == (len(batch.samples),) and not axes[name] else None
                         )
+                if stages and stages.chances:
+                    rows = stages.detections(outputs, given[stages.info].ravel(), self._min_score)
+                    findings = {"boxes": [interpreter.boxes(stages.chances, rows, batch.samples[0])]}
                 done += len(batch.samples)
                 for at, sample in enumerate(batch.samples):
                     own = {name: found[at] for name, found in findings.items()}

@@ -12,6 +12,8 @@ from caffepy.net import Net
 
 SUFFIXES = (".caffemodel", ".caffemodel.h5")
 _ARRAY_SUFFIXES = (".safetensors", ".npz")
+_GAINS = {"BatchNorm": (1, 2, 3), "BN": (0, 3), "Normalize": (0,), "Scale": (0,)}
+"""The blobs that should be near 1."""
 
 
 def _holds_weights(path: Path) -> bool:
@@ -31,11 +33,12 @@ def beside(net_path: Path) -> list[Path]:
 
 
 def _defines_own_weights(layer: LayerContext) -> bool:
-    """Fixed upsampling and fixed scales are often left out of the weights file."""
+    """Fixed upsampling, scales and CRFs are often left out of the weights file."""
     spec = layer.spec
     frozen = len(spec.param) == len(layer.blobs) and not any(param.lr_mult for param in spec.param)
     fixed_scale = spec.scale_param.HasField("filler") and spec.scale_param.filler.type == "constant"
-    return frozen and (spec.convolution_param.weight_filler.type == "bilinear" or fixed_scale)
+    fixed_crf = layer.type == "MultiStageMeanfield"
+    return frozen and (spec.convolution_param.weight_filler.type == "bilinear" or fixed_scale or fixed_crf)
 
 
 def _unloaded(net: Net) -> list[LayerContext]:
@@ -64,7 +67,7 @@ def invent_missing(net: Net, seed: int) -> None:
     for layer in _unloaded(net):
         for position, blob in enumerate(layer.blobs):
             values = random.random(blob.shape, np.float32)
-            is_gain = position in {"BatchNorm": (1, 2, 3), "Scale": (0,), "Normalize": (0,)}.get(layer.type, ())
+            is_gain = position in _GAINS.get(layer.type, ())
             if len(blob.shape) > 1 and not is_gain:
                 blob.storage.assign((values - 0.5) * math.sqrt(16 / max(1, math.prod(blob.shape[1:]))))
             else:
