@@ -436,12 +436,14 @@ class ResumeState(_message.Message):
         blobs: _containers.RepeatedCompositeFieldContainer[BlobProto]
         def __init__(self, net: _Optional[int] = ..., name: _Optional[str] = ..., type: _Optional[str] = ..., seed: _Optional[int] = ..., position: _Optional[int] = ..., carried: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ...) -> None: ...
     class Mask(_message.Message):
-        __slots__ = ("parameter", "bits")
+        __slots__ = ("parameter", "bits", "checksum")
         PARAMETER_FIELD_NUMBER: _ClassVar[int]
         BITS_FIELD_NUMBER: _ClassVar[int]
+        CHECKSUM_FIELD_NUMBER: _ClassVar[int]
         parameter: int
         bits: bytes
-        def __init__(self, parameter: _Optional[int] = ..., bits: _Optional[bytes] = ...) -> None: ...
+        checksum: int
+        def __init__(self, parameter: _Optional[int] = ..., bits: _Optional[bytes] = ..., checksum: _Optional[int] = ...) -> None: ...
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
     LOSS_SCALE_FIELD_NUMBER: _ClassVar[int]
