@@ -11,10 +11,11 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from caffepy.errors import FormatError
-from caffepy.formats import blobproto, compact, netproto, reals, wire
+from caffepy.formats import blobproto, compact, netproto, nvcaffe, reals, wire
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.netproto import StoredLayer
 
@@ -73,9 +74,12 @@ def needs_stand_in(layers: Sequence[StoredLayer]) -> list[str]:
 
 def flatten(contents: Contents) -> tuple[Arrays, str]:
     """The arrays and the note."""
-    arrays = named_arrays(contents.layers)
+    arrays = named_arrays([nvcaffe.with_true_weight(layer) for layer in contents.layers])
     note: dict[str, Any] = {"version": _VERSION, "prefixes": prefixes(contents.layers)}
     note["net"] = base64.b64encode(zlib.compress(contents.net)).decode()
+    for prefix, layer in zip(note["prefixes"], contents.layers, strict=True):
+        if nvcaffe.has_stale_weight(layer):
+            note.setdefault("stale", {})[prefix] = reals.to_bytes(layer.blobs[nvcaffe.WEIGHT].data).hex()
     if contents.compact:
         arrays, note["compact"] = compact.pack(arrays)
     return arrays, json.dumps(note, separators=(",", ":"))
@@ -88,7 +92,7 @@ def gather(arrays: Arrays, text: str | None) -> Contents:
         raise FormatError(f"it has version {note['version']} of caffepy's layout", help="upgrade caffepy")
     if "compact" in note:
         arrays = compact.unpack(arrays, note["compact"])
-    groups = _groups(arrays)
+    groups = _groups(arrays | _stale_weights(arrays, note))
     net = memoryview(zlib.decompress(base64.b64decode(note["net"])) if text else b"")
     fields: list[tuple[netproto.Entry, wire.Pieces]] = []
     layers, schema, claimed = [], netproto.CURRENT, set(note["prefixes"])
@@ -105,6 +109,16 @@ def gather(arrays: Arrays, text: str | None) -> Contents:
         pieces += netproto.layer_field(schema, wire.nested(schema.name, name.encode()))
         layers.append(StoredLayer(name, blobs, may_omit_shared=True))
     return Contents(wire.joined(pieces), layers, "compact" in note)
+
+
+def _stale_weights(arrays: Arrays, note: dict[str, Any]) -> Arrays:
+    """Other readers skip the note, so the arrays have NVCaffe's BatchNorm as they need it."""
+    found = Arrays()
+    for prefix, digits in dict(note.get("stale", {})).items():
+        one = arrays.get(key := f"{prefix}/{nvcaffe.WEIGHT}")
+        if one is not None and 2 * one.nbytes == len(digits) and (one == 1).all():
+            found[key] = np.frombuffer(bytes.fromhex(digits), one.dtype).reshape(one.shape)
+    return found
 
 
 def _groups(arrays: Arrays) -> dict[str, dict[int, StoredBlob]]:
