@@ -61,7 +61,7 @@ def train(
     if weights and snapshot:
         raise click.UsageError("give -w to fine-tune or --snapshot to resume, not both")
     from caffepy.solvers import Solver
-    from caffepy.solvers.setup import wanted_device
+    from caffepy.solvers.setup import SolverFile, wanted_device
     from caffepy.tools.log import CaffeLog
     from caffepy.tools.metrics import Metrics
 
@@ -69,10 +69,10 @@ def train(
 
     given = click.get_current_context().get_parameter_source
     settings |= {name: None for name in ("seed", "level") if given(name) == click.core.ParameterSource.DEFAULT}
-    remark = ""
+    file, remark = SolverFile(solver_path), ""
     if given("device") == click.core.ParameterSource.DEFAULT:
-        settings["device"], remark = wanted_device(solver_path)
-    solver = Solver(solver_path, weights=weights or (() if snapshot else None), **settings)
+        settings["device"], remark = wanted_device(file)
+    solver = Solver(file, weights=weights or (() if snapshot else None), **settings)
     recorder = Metrics(solver.param.display or 20, metrics, plot, resumes=bool(snapshot))
     display = TrainingBar(solver.param.max_iter) if sys.stderr.isatty() else CaffeLog(_log)
     solver.watchers += [display, recorder]

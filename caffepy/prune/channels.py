@@ -50,6 +50,13 @@ def loudness(net: Net, batches: Iterable[Mapping[str, Floats]]) -> Loudness:
 
 def narrowed(model: Model, fraction: float, selection: Selection, measured: Loudness) -> Narrowed:
     """The result computes what the model would if the weights that read the removed channels were zero."""
+    result = _narrowed(model, fraction, selection, measured)
+    if result.model.has_batch_norm_of_one_channel():
+        return _narrowed(model.in_current_order(), fraction, selection, measured)
+    return result
+
+
+def _narrowed(model: Model, fraction: float, selection: Selection, measured: Loudness) -> Narrowed:
     with np.errstate(all="ignore"):
         flow = Flow(model, measured)
     for name, ids in flow.outputs.items():

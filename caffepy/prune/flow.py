@@ -233,10 +233,11 @@ class Flow:
             return None
         for position, values in blobs.items():
             self._bind(position, Binding(self._spread(x, values.size).ids) if values.size > 1 else None)
-        if self._spec.type == "BatchNorm":
+        inverse_deviation, gain = self._model.scaling(self._spec)
+        if inverse_deviation is not None:
             x = x._replace(energy=np.sign(x.energy))
-        elif len(factor := self._model.factor(self._spec)) in (1, len(x.ids)):
-            x = x._replace(energy=x.energy * factor**2)
+        if gain is not None and len(gain) in (1, len(x.ids)):
+            x = x._replace(energy=x.energy * gain**2)
         return [x] * len(self._spec.top)
 
     def _scale(self, bottoms: Bottoms) -> Bottoms | None:

@@ -4,20 +4,27 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from caffepy.errors import FieldError, InputError, WeightsError, suggestion
-from caffepy.formats import definitions
+from caffepy.formats import definitions, nvcaffe
 from caffepy.formats.netfile import NetFile
 from caffepy.formats.reals import Reals
-from caffepy.formats.weightsfile import WeightsFile
+from caffepy.formats.weightsfile import StoredLayer, WeightsFile
 from caffepy.schema import messages as pb
 
 CONVOLUTIONS = ("Convolution", "DepthwiseConvolution", "Deconvolution")
 LINEAR = (*CONVOLUTIONS, "InnerProduct")
+_WITH_MATRICES = ("Embed", "LSTM", "RNN")
+
+
+def is_prunable(kind: str, position: int, axes: int) -> bool:
+    """Whether a blob of a layer of this type holds weights, rather than a bias or statistics."""
+    return axes > 1 and (position == 0 if kind in LINEAR else kind in _WITH_MATRICES)
 
 
 def groups_of(spec: pb.LayerParameter) -> int:
@@ -53,6 +60,14 @@ def _matching(text: str, names: Sequence[str]) -> list[str]:
     if found := [name for name in names if fnmatchcase(name, text)]:
         return found
     raise InputError(f'no layer with weights is named "{text}"', help=suggestion(text, list(names)))
+
+
+class Scaling(NamedTuple):
+    """The sizes of what a layer multiplies each channel by."""
+
+    inverse_deviation: NDArray[np.float64] | None = None
+    """If it normalises."""
+    gain: NDArray[np.float64] | None = None
 
 
 class Model:
@@ -103,6 +118,43 @@ class Model:
         other.file.layers = list(self.file.layers)
         return other
 
+    def _typed_layers(self) -> list[StoredLayer]:
+        return [layer._replace(type=self.specs[layer.name].type) for layer in self.file.layers]
+
+    def _with_blobs_of(self, layers: Sequence[StoredLayer]) -> "Model":
+        file = copy.copy(self.file)
+        file.layers = [old._replace(blobs=new.blobs) for old, new in zip(file.layers, layers, strict=True)]
+        return Model(file, self.path, self.nets)
+
+    def with_true_batch_norm_weights(self) -> "Model":
+        return self._with_blobs_of([nvcaffe.with_true_weight(layer) for layer in self._typed_layers()])
+
+    def in_current_order(self) -> "Model":
+        return self._with_blobs_of(nvcaffe.in_current_order(self._typed_layers()))
+
+    def has_batch_norm_of_one_channel(self) -> bool:
+        """Of five blobs, whose order it then no longer shows."""
+        return any(all(x.data.size == 1 for x in layer.blobs.values()) for layer in self._five_blob_layers.values())
+
+    @cached_property
+    def _five_blob_layers(self) -> dict[str, StoredLayer]:
+        return {x.name: x for x in nvcaffe.in_current_order(self._typed_layers()) if nvcaffe.has_five_blobs(x)}
+
+    def with_all_copies(self) -> "Model":
+        """A caffemodel needs the shared blobs under every layer, where HDF5 has them only under the first."""
+        layers = []
+        for layer in self.file.layers:
+            blobs = dict(layer.blobs)
+            for at, param in enumerate(self.specs[layer.name].param):
+                if layer.may_omit_shared and at not in blobs and (copies := self._copies.get(self.key(layer.name, at))):
+                    if param.share_mode == param.PERMISSIVE:
+                        message = f'{self.path} does not give the shape of "{param.name}" in layer "{layer.name}"'
+                        raise WeightsError(message, help="first make a caffemodel with `caffepy convert weights --net`")
+                    index, position = copies[-1]
+                    blobs[at] = self.file.layers[index].blobs[position]
+            layers.append(layer._replace(blobs=dict(sorted(blobs.items()))))
+        return self._with_blobs_of(layers)
+
     def key(self, name: str, position: int) -> Hashable:
         """The same for all layers that share the blob."""
         return self._shared.get((name, position), (name, position))
@@ -147,22 +199,27 @@ class Model:
         shape = filters(self.weights(spec.name), spec).shape[:2]
         gain, tops = np.ones(shape[0] * shape[1]), set(spec.top)
         for reader in (reader for reader in later if tops.intersection(reader.bottom)):
-            if reader.type not in ("BatchNorm", "Scale", "Split"):
+            if reader.type not in ("BatchNorm", "BN", "Scale", "Split"):
                 break
-            if (factor := self.factor(reader)).size == gain.size:
-                gain *= factor
+            for factor in self.scaling(reader):
+                if factor is not None and factor.size == gain.size:
+                    gain *= factor
             tops = set(reader.top)
         return gain.reshape(shape)
 
-    def factor(self, spec: pb.LayerParameter) -> NDArray[np.float64]:
-        """The size of what a BatchNorm or a Scale multiplies each channel by."""
-        if spec.type not in ("BatchNorm", "Scale") or len(spec.bottom) > 1:
-            return np.ones(1)
-        blobs = {at: values.astype(np.float64).ravel() for at, values in self.blobs(spec.name).items()}
-        if spec.type == "Scale" or not {1, 2} <= blobs.keys() or blobs[2].size != 1 or not blobs[2][0]:
-            return np.abs(blobs.get(0, np.ones(1))) if spec.type == "Scale" else np.ones(1)
-        factor: NDArray[np.float64] = (np.abs(blobs[1] / blobs[2]) + max(spec.batch_norm_param.eps, 1e-12)) ** -0.5
-        return factor * np.abs(blobs[3]) if 3 in blobs and blobs[3].size == factor.size else factor
+    def scaling(self, spec: pb.LayerParameter) -> Scaling:
+        if spec.type not in ("BatchNorm", "BN", "Scale") or len(spec.bottom) > 1:
+            return Scaling()
+        five = self._five_blob_layers.get(spec.name)
+        stored = {at: blob.data for at, blob in five.blobs.items()} if five else self.blobs(spec.name)
+        blobs = {at: np.abs(values.astype(np.float64).ravel()) for at, values in stored.items()}
+        if spec.type == "Scale":
+            return Scaling(None, blobs.get(0))
+        if spec.type == "BN":  # PSPNet's has a variance. SegNet's has it folded into the gain, or takes the batch's.
+            return Scaling((blobs[3] + 1e-5) ** -0.5 if 3 in blobs else None, blobs.get(0))
+        weight = 1 if five else blobs.get(nvcaffe.WEIGHT, np.zeros(1)).sum()
+        variance = blobs[1] / weight if 1 in blobs and weight else np.ones(1)
+        return Scaling((variance + max(spec.batch_norm_param.eps, 1e-5 if five else 1e-12)) ** -0.5, blobs.get(3))
 
 
 def _has_filters(weights: Reals, spec: pb.LayerParameter) -> bool:

@@ -9,11 +9,8 @@ from caffepy.errors import InputError
 from caffepy.formats.reals import Reals, bits
 from caffepy.prune import masks
 from caffepy.prune.masks import Mask
-from caffepy.prune.model import LINEAR, Model, Selection, filters, groups_of
+from caffepy.prune.model import LINEAR, Model, Selection, filters, groups_of, is_prunable
 from caffepy.schema import messages as pb
-
-_WITH_MATRICES = ("Embed", "LSTM", "RNN")
-"""Pruned only on request."""
 
 
 class Threshold(NamedTuple):
@@ -56,8 +53,8 @@ def candidates(model: Model, selection: Selection) -> list[Target]:
     for name in (name for name in model.names if name in selection.include or not selection.include):
         spec = model.specs[name]
         for at, values in model.blobs(name).items():
-            wanted = at == 0 if spec.type in LINEAR else spec.type in _WITH_MATRICES and bool(selection.include)
-            if wanted and values.ndim > 1 and values.size and model.key(name, at) not in spared:
+            wanted = is_prunable(spec.type, at, values.ndim) and (spec.type in LINEAR or selection.include)
+            if wanted and values.size and model.key(name, at) not in spared:
                 spared.add(model.key(name, at))
                 found.append(Target(spec, at))
     return found

@@ -23,7 +23,7 @@ _MISSING_FIELDS = frozenset(
 
 
 class SolverFile:
-    def __init__(self, path: files.PathLike, kind: str | None) -> None:
+    def __init__(self, path: files.PathLike, kind: str | None = None) -> None:
         """`kind` overrides the file's type."""
         self.path = os.fspath(path)
         self.options = options = pb.SolverParameter()
@@ -52,7 +52,8 @@ class SolverFile:
             sparsity.check(options)
         prefix = options.snapshot_prefix
         if not prefix or os.path.isdir(prefix):
-            options.snapshot_prefix = os.path.join(prefix or os.path.dirname(self.path), Path(self.path).stem)
+            namesake = self.path if os.path.isfile(path) and not self.path.startswith(("/dev/stdin", "/dev/fd/")) else "solver"
+            options.snapshot_prefix = os.path.join(prefix or os.path.dirname(namesake), Path(namesake).stem)
 
     @contextmanager
     def blaming(self, field: str = "") -> Iterator[None]:
@@ -105,9 +106,9 @@ class SolverFile:
         return [_build(file, pb.TEST, options.test_state[at : at + 1], settings) for at, file in enumerate(found)]
 
 
-def wanted_device(path: files.PathLike) -> tuple[str, str]:
+def wanted_device(file: files.PathLike | SolverFile) -> tuple[str, str]:
     """The device that a solver file asks for, and if that has to be the CPU after all, a line that says why."""
-    options = SolverFile(path, None).options
+    options = (file if isinstance(file, SolverFile) else SolverFile(file)).options
     if not options.HasField("solver_mode") or options.solver_mode != options.GPU:
         return "cpu", ""
     if error := devices.obstacle():

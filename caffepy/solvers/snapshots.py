@@ -1,6 +1,7 @@
 """Snapshots: a weights file and a solver state, which real Caffe reads and writes too."""
 
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -72,13 +73,19 @@ def add_masks(state: pb.ResumeState, parameters: Sequence[Parameter]) -> None:
     """The zeros alone would not do: a live weight may happen to be zero."""
     for at, blob in enumerate(parameters):
         if (alive := blob.connectivity) is not None:
-            state.mask.add(parameter=at, bits=np.packbits(alive).tobytes())
+            state.mask.add(parameter=at, bits=np.packbits(alive).tobytes(), checksum=zlib.crc32(blob.read().data))
 
 
-def restore_masks(state: pb.ResumeState, parameters: Sequence[Parameter]) -> None:
-    for mask in (mask for mask in state.mask if mask.parameter < len(parameters)):
-        blob = parameters[mask.parameter]
-        blob.connectivity = np.unpackbits(np.frombuffer(mask.bits, np.uint8), count=blob.count).reshape(blob.shape)
+def restore_masks(state: pb.ResumeState, parameters: Sequence[Parameter]) -> list[Parameter]:
+    """Gives those that had a mask. One whose weights have been edited since, as by pruning, does not get it back."""
+    masks = {mask.parameter: mask for mask in state.mask}
+    for at, blob in enumerate(parameters):
+        mask = masks.get(at)
+        if mask is None or (mask.HasField("checksum") and mask.checksum != zlib.crc32(blob.read().data)):
+            blob.connectivity = None
+        else:
+            blob.connectivity = np.unpackbits(np.frombuffer(mask.bits, np.uint8), count=blob.count).reshape(blob.shape)
+    return [blob for at, blob in enumerate(parameters) if at in masks]
 
 
 def write(

@@ -26,7 +26,7 @@ class Solver:
 
     def __init__(
         self,
-        path: PathLike,
+        path: PathLike | SolverFile,
         *,
         stages: Sequence[str] = (),
         level: int | None = None,
@@ -37,9 +37,9 @@ class Solver:
     ) -> None:
         """`seed` and `weights` override the file's. `net_settings` are `Net`'s threads, precision and device.
 
-        With `keep_zeros`, the weights of Convolution, Deconvolution and InnerProduct layers that are zero stay so.
+        With `keep_zeros`, the zeros stay in all weights that `caffepy prune` can prune.
         """
-        file = SolverFile(path, self._type)
+        file = path if isinstance(path, SolverFile) else SolverFile(path, self._type)
         self.param = options = file.options
         self.iter = 0
         self.lr = 0.0
@@ -208,6 +208,7 @@ class Solver:
         self._note("Optimization Done.")
 
     def snapshot(self) -> None:
+        self._sparsity.freeze()
         nets = [self.net, *self.test_nets]
         resume = snapshots.positions(nets)
         snapshots.add_masks(resume, self._update.parameters)
@@ -225,9 +226,7 @@ class Solver:
         state = snapshots.restore(Path(path), [self.net, *self.test_nets], self._update.history)
         self.iter, self._steps_down, self._snapshot_at = state.iteration, state.steps_down, None
         self._scale.value, self._scale.clean_steps = state.resume.loss_scale or FIRST_SCALE, state.resume.clean_steps
-        if state.resume.mask:
-            snapshots.restore_masks(state.resume, self._update.parameters)
-            self._sparsity.restored()
+        self._sparsity.restored(snapshots.restore_masks(state.resume, self._update.parameters))
         self._note(f"Resuming from {path}")
 
 

@@ -12,7 +12,7 @@ from caffepy.blob import Parameter, Weights
 from caffepy.errors import FieldError
 from caffepy.net.node import Node
 from caffepy.prune import masks
-from caffepy.prune.model import LINEAR
+from caffepy.prune.model import is_prunable
 from caffepy.schema import messages as pb
 
 _OVERSHOOT, _HIGHEST_FACTOR = 0.15, 0.95
@@ -49,26 +49,34 @@ class Sparsity:
         self._options = options
         self._note = note
         self._filters = list(_filters(nodes))
-        self._kept = [node.layer.blobs[0] for node in nodes if keep_zeros and node.layer.type in LINEAR]
+        self._kept = [
+            blob
+            for node in nodes
+            for at, blob in enumerate(node.layer.blobs)
+            if keep_zeros and is_prunable(node.layer.type, at, len(blob.shape))
+        ]
+        self._inherited: Sequence[Parameter] = ()
+        """Those that the run which it resumed was holding."""
         self._frozen_after: dict[Weights, int] = {}
         """How often each had been loaded when its mask was taken."""
 
     def _unfrozen(self) -> list[Parameter]:
-        held = [*self._kept, *(x.weights for x in self._filters if self._options.sparse_mode)]
+        held = [*self._kept, *self._inherited, *(x.weights for x in self._filters if self._options.sparse_mode)]
         return [blob for blob in held if self._frozen_after.get(blob.storage) != blob.storage.loads]
 
     def freeze(self) -> None:
-        """Before each update, so that weights may be loaded at any time. A layer of nothing but zeros is untrained."""
+        """Before each update or snapshot, as weights may be loaded at any time. A blob of only zeros is untrained."""
         if blobs := self._unfrozen():
             for blob in blobs:
                 alive = blob.read() != 0
-                blob.connectivity = alive if alive.any() else None
+                blob.connectivity = alive if alive.any() else ~alive
                 self._frozen_after[blob.storage] = blob.storage.loads
-            self._note(f"All zero weights of {'linear' if self._kept else 'convolution'} layers are frozen")
+            self._note(f"All zero weights of {'linear' if self._kept or self._inherited else 'convolution'} layers are frozen")
 
-    def restored(self) -> None:
-        """The masks that a snapshot brought stay as they are."""
-        self._frozen_after |= {x.storage: x.storage.loads for x in self._unfrozen()}
+    def restored(self, held: Sequence[Parameter]) -> None:
+        """The masks that a snapshot brought stay as they are, until other weights are loaded."""
+        self._inherited = held
+        self._frozen_after = {x.storage: x.storage.loads for x in held if x.storage.mask}
 
     def _achieved(self) -> float:
         counted = [x.weights for x in self._filters if x.counted]
