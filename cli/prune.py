@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -100,14 +100,21 @@ def _summary(report: Mapping[str, Any]) -> list[list[str]]:
     return rows
 
 
-def _text(report: Mapping[str, Any]) -> str:
+def _solver_hint(old_nets: Sequence[Path], new_nets: Sequence[str]) -> str:
+    """Only the solver knows which of several nets trains."""
+    if len(new_nets) < 2:
+        return f" (with a SOLVER whose net is {new_nets[0]})" if new_nets else ""
+    pairs = ", ".join(f"{new} for {old}" for old, new in zip(old_nets, new_nets, strict=True))
+    return f" (with a SOLVER that has {pairs})"
+
+
+def _text(report: Mapping[str, Any], nets: Sequence[Path]) -> str:
     left: dict[str, list[str]] = {}
     for layer in (layer for layer in report["layers"] if layer["left"]):
         left.setdefault(layer["left"], []).append(layer["name"])
     advice = [f"wrote {', '.join([report['output'], *report['nets']])}"]
     advice += [f"to leave the zeros out of the file: {report['to_compact']}"] if report["to_compact"] else []
-    solver = f" (with a SOLVER whose net is {report['nets'][0]})" if report["nets"] else ""
-    advice.append(f"to fine-tune{solver}: {report['fine_tune']}")
+    advice.append(f"to fine-tune{_solver_hint(nets, report['nets'])}: {report['fine_tune']}")
     reasons = "\n".join(f"left {', '.join(names)}: {reason}" for reason, names in left.items())
     return "\n\n".join(filter(None, [_table(report), reasons, table(_summary(report)), "\n".join(advice)]))
 
@@ -193,6 +200,6 @@ def prune(weights: Path, output: Path, json_output: bool, **given: Any) -> None:
     for layer in report["layers"]:
         if layer["sparsity"] == 1 and layer["zeros"]["before"] < layer["weights"]["before"]:
             note(f'warning: all weights of "{layer["name"]}" are now zero; --scope layer or --exclude would spare some')
-    show(as_json(report) if json_output else _text(report))
+    show(as_json(report) if json_output else _text(report, given["nets"]))
     if given["plot"]:
         pruning_plot.draw(report, given["plot"])

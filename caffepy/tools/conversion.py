@@ -1,7 +1,7 @@
 """Weights and means from one format to another."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caffepy.errors import FormatError, InputError, WeightsError, suggestion
-from caffepy.formats import blobproto, files, netproto, reals, weightsfile
+from caffepy.formats import blobproto, files, netproto, nvcaffe, reals, weightsfile
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.weightsfile import CAFFEMODEL, CAN_BE_COMPACT, HDF5, StoredLayer, WeightsFile, blob_title
 from caffepy.layers.context import Permissions
@@ -39,9 +39,7 @@ class Request(NamedTuple):
 
     def settled(self, source: Path, output: Path) -> "Request":
         """With the container that the output's suffix names. It refuses choices that contradict each other."""
-        container = self.container or _CONTAINERS.get(output.suffix.lower())
-        if container is None and output.suffix not in ("", source.suffix):
-            raise InputError(f"{output.suffix} is not one of {', '.join(_CONTAINERS)}; name the format with --format")
+        container = self.container or container_for(source, output, _CONTAINERS, "name the format with --format")
         if self.dtype == "float16" and self.encoding == "packed":
             raise InputError("float16 has no packed encoding")
         if self.exclude and not self.dtype:
@@ -66,6 +64,20 @@ class Request(NamedTuple):
                 raise InputError(f"{option} is for {', '.join(dict.fromkeys(containers))} files, not {container}")
 
 
+def container_for(source: Path, output: Path, known: Mapping[str, str], advice: str) -> str | None:
+    """By the output's suffix. None stands for the source's own."""
+    container = known.get(output.suffix.lower())
+    if container is None and output.suffix not in ("", source.suffix):
+        raise InputError(f"{output.suffix} is not one of {', '.join(known)}; {advice}")
+    return container
+
+
+def warn_of_slashes(weights: WeightsFile, container: str, warn: Warn) -> None:
+    nested = [layer.name for layer in weights.layers if layer.blobs and "/" in layer.name]
+    if container == HDF5 and nested:
+        warn(f"BVLC Caffe cannot load layers with a slash in their name from HDF5: {loading.some(nested)}")
+
+
 def convert(source: Path, output: Path, request: Request, warn: Warn) -> str:
     """Gives a line about the result."""
     files.check_writable(output)
@@ -80,11 +92,11 @@ def convert(source: Path, output: Path, request: Request, warn: Warn) -> str:
         _complete(weights, Net(request.net, permissions=Permissions(request.allow_python, write_files=False)), source)
     if request.schema and (reduced := weights.set_schema(netproto.SCHEMAS[request.schema])):
         warn(f"a fork's fields have no place in the new definitions of {loading.some(reduced)}; the weights are whole")
+    if request.dtype or request.encoding or request.schema or request.legacy_shapes is not None:  # For another reader.
+        weights.layers = [nvcaffe.with_true_weight(layer) for layer in weights.layers]
     _store_values(weights, request)
     _store_shapes(weights, request, container, warn)
-    nested = [layer.name for layer in weights.layers if layer.blobs and "/" in layer.name]
-    if container == HDF5 and nested:
-        warn(f"BVLC Caffe cannot load layers with a slash in their name from HDF5: {loading.some(nested)}")
+    warn_of_slashes(weights, container, warn)
     weights.compact = (weights.compact if request.compact is None else request.compact) and container in CAN_BE_COMPACT
     weights.write(output, container=container)
     count = sum(blob.data.size for _, _, _, blob in _blobs(weights))
@@ -110,7 +122,9 @@ def _complete(weights: WeightsFile, net: Net, source: Path) -> None:
             blob = layer.blobs.get(at) or stored.get(parameter.storage)
             if blob is None or (at in layer.blobs and not blob.legacy):
                 continue
-            exact = blob.reshaped(parameter.shape)._replace(legacy=False, axes=None)
+            # NVCaffe's BatchNorm loads from other shapes than its own, and in another order.
+            shape = blob.data.shape if at in layer.blobs and not blob.fits(parameter.shape) else parameter.shape
+            exact = blob.reshaped(shape)._replace(legacy=False, axes=None)
             weights.put(index, at, exact.as_legacy(layer.implied_axes(at)) if blob.legacy else exact)
 
 

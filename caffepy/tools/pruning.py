@@ -18,8 +18,8 @@ from caffepy.prune.calibrate import Calibration
 from caffepy.prune.channels import Narrowing
 from caffepy.prune.flow import Loudness
 from caffepy.prune.model import Model, Selection
-from caffepy.tools import card, pruning_report
-from caffepy.tools.trials import Batch, Comparison, Setup, Trials, size_of, time_in_turns
+from caffepy.tools import card, conversion, pruning_report
+from caffepy.tools.trials import Batch, Comparison, Setup, Trials, fill, size_of, time_in_turns
 
 Method = sparse.Rule | Narrowing
 Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]
@@ -77,6 +77,7 @@ class Job:
         self._request, self._note, self._progress = request, note, progress
         if request.output.is_dir():
             raise FileError(f"cannot write {request.output}: it is a folder")
+        named = conversion.container_for(request.weights, request.output, weightsfile.CONTAINERS, "end OUT in one")
         self._texts = _beside(request.output, request.nets) if isinstance(request.method, Narrowing) else []
         self._cards = {
             _card(new): _moved_card(_card(old), new)
@@ -85,9 +86,11 @@ class Job:
         }
         self._check_outputs()
         nets = [read_net(path) for path in request.nets]
-        self._model = model = Model(weightsfile.read(request.weights), str(request.weights), nets)
+        model = Model(weightsfile.read(request.weights), str(request.weights), nets).with_true_batch_norm_weights()
         self._bytes = request.weights.stat().st_size
-        container = weightsfile.container_named_by(request.output) or model.file.container
+        container = named or model.file.container
+        self._model = model = model.with_all_copies() if container == weightsfile.CAFFEMODEL else model
+        conversion.warn_of_slashes(model.file, container, lambda text: note(f"warning: {text}"))
         stays_compact = model.file.compact and container in weightsfile.CAN_BE_COMPACT
         self._compact = stays_compact if request.compact is None else request.compact
         self._selection = request.selection.resolved(model.names)
@@ -167,17 +170,19 @@ class Job:
     def run(self) -> dict[str, Any]:
         """Writes the files, and returns the report. A job runs once."""
         report, pruned = self._prune_and_write()
-        del self._model  # The nets have their own copies, and running them takes the most memory.
+        del self._model  # Each of the two models and the two nets is as large as the file.
         if self._trials and pruned:
+            fill(pruned, weightsfile.read(self._request.output), str(self._request.output))
             nets, batch = (self._original, pruned), next(self._trials.test_batches(self._original))
             report |= {"data": self._trials.source, **self._trials.compare(*nets)._asdict()}
             report |= {"batch_size": size_of(batch), "time_ms": pruning_report.pair(*time_in_turns(nets, batch))}
         return report
 
     def _prune_and_write(self) -> tuple[dict[str, Any], Net | None]:
+        """The pruned net comes without its weights."""
         request = self._request
         result = self._pruned(request.method, request.calibrate)
-        pruned = self._trials.open(result.model) if self._trials else None
+        pruned = self._trials.empty(result.model) if self._trials else None
         report: dict[str, Any] = {
             "output": str(request.output),
             "compact": self._compact,

@@ -13,6 +13,7 @@ from caffepy import settings
 from caffepy.blob import Floats, Shape
 from caffepy.errors import Error, InputError
 from caffepy.formats.netfile import NetFile
+from caffepy.formats.weightsfile import WeightsFile
 from caffepy.layers import registry
 from caffepy.layers.context import Permissions
 from caffepy.net import Net, loading
@@ -65,7 +66,8 @@ def input_layer(name: str, shapes: dict[str, Shape]) -> pb.LayerParameter:
 
 
 def _with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:
-    net = pb.NetParameter(name=file.net.name, state=file.net.state, layer=[entry.spec for entry in entries])
+    net = pb.NetParameter(name=file.net.name, state=file.net.state, quantize=file.net.quantize)
+    net.layer.extend(entry.spec for entry in entries)
     return NetFile(file.path, net, [entry.origin for entry in entries])
 
 
@@ -151,12 +153,17 @@ class Trials:
         return True
 
     def open(self, model: Model) -> Net:
+        net = self.empty(model)
+        fill(net, model.file, model.path)
+        return net
+
+    def empty(self, model: Model) -> Net:
+        """A net that the model's weights fit. It takes no memory for them until it is filled."""
         net = self._build(self._deployed(model.nets[0]))
         for name, values in self._first.items():
             net.blobs[name].reshape(*values.shape)
         net.reshape()
-        loading.load(net.structure.nodes, model.file.layers, model.path)
-        weights.require_all(net, Path(model.path))
+        loading.match(net.structure.nodes, model.file.layers, model.path)
         return net
 
     def _fed(self, feeds: Sequence[Entry], phase: int) -> Iterator[Batch]:
@@ -239,6 +246,11 @@ class Trials:
             {name: math.sqrt(x["change"] / (x["norm"] or 1)) for name, x in sums.items() if "norm" in x},
             {name: x["same"] / x["picks"] for name, x in sums.items() if x["picks"]},
         )
+
+
+def fill(net: Net, file: WeightsFile, path: str) -> None:
+    loading.load(net.structure.nodes, file.layers, path)
+    weights.require_all(net, Path(path))
 
 
 def time_in_turns(nets: Sequence[Net], batch: Batch) -> list[float]:
