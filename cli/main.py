@@ -1,6 +1,7 @@
 """The `caffepy` command. Its subcommands import the library only when they run, so that help is quick."""
 
 import os
+import warnings
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from caffepy.errors import Error
 
 from .convert import convert
 from .inspect import inspect
-from .output import report
+from .output import note, report
 from .prune import prune
 from .run import run
 from .test import test
@@ -21,7 +22,9 @@ from .train import train
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *details, **more: note(f"warning: {message}")
+                return super().invoke(ctx)
         except Error as error:
             report(error)
         except MemoryError as error:

@@ -1,5 +1,7 @@
 """A net's layers and blobs, how they connect, and which of them the backward pass visits."""
 
+import warnings
+
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.netfile import NetFile
@@ -14,6 +16,8 @@ class Structure:
     """Parameters and shapes come from the first trace; `finish` follows that."""
 
     def __init__(self, file: NetFile, state: pb.NetState, permissions: Permissions) -> None:
+        if file.net.quantize:
+            warnings.warn(f"{file.path}: quantize is not honoured, so the net runs in floating point", stacklevel=1)
         self.name = file.net.name
         self.path = file.path
         self.force_backward = file.net.force_backward
