@@ -125,7 +125,7 @@ def test_a_bad_label_names_its_record():
         ('lr_policy: "step"', "stepsize must be at least 1"),
         ("test_iter: 3", "test_interval must be at least 1"),
         ('train_net: "net.prototxt"', "got 2"),
-        ("larc: true", "does not run yet"),
+        ("warmup_iter: 5", "does not run yet"),
         ("sparse_mode: SPARSE_UPDATE sparsity_target: 80", "fraction from 0 to 1"),
     ],
 )

@@ -1,9 +1,11 @@
 """Dynamic loss scaling, which keeps gradients within the narrow range of fp16."""
 
+import math
+
 from caffepy.errors import TrainingError
 from caffepy.storage import Storage
 
-FIRST_SCALE = 2.0**12
+_FIRST = 2.0**12
 _LEAST, _MOST = 2.0**-14, 2.0**24
 _PATIENCE = 1000
 
@@ -11,9 +13,10 @@ _PATIENCE = 1000
 class LossScale:
     """The backward pass runs on gradients times this power of two. The diffs that it stores are the true ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, suggested: float) -> None:
+        """NVCaffe's `global_grad_scale`, which is 1 if it is not used."""
         self.storage = Storage()
-        self.value = FIRST_SCALE
+        self.value = self.first = 2.0 ** round(math.log2(min(suggested, _MOST))) if suggested > 1 else _FIRST
         self.clean_steps = 0
         """Since the value last changed."""
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,23 @@ from caffepy.net import Net
 from caffepy.schema import messages as pb
 from caffepy.solvers import rules, sparsity
 
-# The forks' fields that would change the training, or what a test reports.
+# The forks' fields that would change the training, or its tests and snapshots. Others only go with one of these.
 _MISSING_FIELDS = frozenset(
-    "disabled_update eval_type larc local_lr_auto max_weight_decay min_lr momentum_policy rampup_interval "  # noqa: SIM905
-    "stageiter stagelr warmup_iter weight_decay_policy".split()
+    "disabled_update eval_type larc_turbo max_weight_decay stageiter stagelr test_and_snapshot_last_epochs "  # noqa: SIM905
+    "test_offset warmup_iter".split()
 )
+_MISSING_CHOICES = {"lr_policy": ("plateau", "multifixed"), "type": ("SAG",)}
+
+
+def _refuse_missing(options: pb.SolverParameter) -> None:
+    missing = "is an option of a fork of Caffe, which caffepy does not run yet"
+    for field, value in options.ListFields():
+        if value in _MISSING_CHOICES.get(field.name, ()):
+            raise FieldError(field.name, f'"{value}" {missing}')
+        if field.name in _MISSING_FIELDS and value != field.default_value:
+            raise FieldError(field.name, missing)
+    if options.solver_data_type not in (pb.FLOAT, pb.FLOAT16):
+        raise FieldError("solver_data_type", "must be FLOAT or FLOAT16, since weights and history are kept in float32")
 
 
 class SolverFile:
@@ -45,14 +58,14 @@ class SolverFile:
                 old_name = options.SolverType.Name(options.solver_type)
                 options.type = next((name for name in rules.RULES if name.upper() == old_name), old_name)
             options.type = kind or options.type
-            for field, value in options.ListFields():
-                if field.name in _MISSING_FIELDS and value != field.default_value:
-                    raise FieldError(field.name, "is an option of a fork of Caffe, which caffepy does not run yet")
+            _refuse_missing(options)
             rules.check(options)
             sparsity.check(options)
         prefix = options.snapshot_prefix
         if not prefix or os.path.isdir(prefix):
-            namesake = self.path if os.path.isfile(path) and not self.path.startswith(("/dev/stdin", "/dev/fd/")) else "solver"
+            namesake = (
+                self.path if os.path.isfile(path) and not self.path.startswith(("/dev/stdin", "/dev/fd/")) else "solver"
+            )
             options.snapshot_prefix = os.path.join(prefix or os.path.dirname(namesake), Path(namesake).stem)
 
     @contextmanager
@@ -81,15 +94,19 @@ class SolverFile:
                     )
         return found
 
-    def train_net(self, stages: Sequence[str], level: int | None, **settings: Any) -> Net:
+    @cached_property
+    def train_file(self) -> NetFile:
         found = self._net_files("net", "net_param", "train_net", "train_net_param")
         if len(found) != 1:
             with self.blaming():
                 raise FieldError(
                     "net", f"or else one of net_param, train_net and train_net_param is needed, got {len(found)}"
                 )
+        return found[0]
+
+    def train_net(self, stages: Sequence[str], level: int | None, **settings: Any) -> Net:
         state = pb.NetState(stage=stages, level=level)
-        return _build(found[0], pb.TRAIN, [self.options.train_state, state], settings)
+        return _build(self.train_file, pb.TRAIN, [self.options.train_state, state], settings)
 
     def test_nets(self, **settings: Any) -> list[Net]:
         """Those given as such, and then one of the common net for each further `test_iter`."""

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 
 from caffepy import settings
 from caffepy.errors import TrainingError
+from caffepy.formats import caffemodel
 from caffepy.formats.files import PathLike
-from caffepy.net import Net
+from caffepy.net import Net, loading
 from caffepy.net.stepper import Stepper
 from caffepy.solvers import progress, rules, snapshots
 from caffepy.solvers.progress import Watcher
-from caffepy.solvers.scaling import FIRST_SCALE, LossScale
+from caffepy.solvers.scaling import LossScale
 from caffepy.solvers.setup import SolverFile
 from caffepy.solvers.sparsity import Sparsity
 from caffepy.solvers.update import Updater
@@ -60,12 +61,16 @@ class Solver:
             [name.strip() for names in options.weights for name in names.split(",")] if weights is None else weights
         )
         """The files that it started from."""
+        lenient = options.HasField("ignore_shape_mismatch") and options.ignore_shape_mismatch
         for source in self.weights:
             for net in (self.net, *(net for net in self.test_nets if net.params.keys() - self.net.params.keys())):
-                net.copy_from(source)
+                if lenient:
+                    loading.load(net.engine.structure.nodes, caffemodel.read_weights(source), str(source), lenient=True)
+                else:
+                    net.copy_from(source)
         self._stepper = Stepper(self.net.engine)
         self._update = Updater(self.net.engine, options)
-        self._scale = LossScale()
+        self._scale = LossScale(file.train_file.net.global_grad_scale)
         self._sparsity = Sparsity(self.net.structure.nodes, options, keep_zeros, self._note)
         self._steps_down = 0
         self._snapshot_at: int | None = None
@@ -158,7 +163,7 @@ class Solver:
         if options.lr_policy == "multistep" and self._steps_down != before:
             self._note(f"MultiStep Status: Iteration {self.iter}, step = {self._steps_down}")
         self.lr = rules.learning_rate(options, self.iter, self._steps_down)
-        self._update.rate.view(())[...] = self.lr * rules.bias_correction(options, self.iter)
+        self._update.schedule(self.iter, self.lr)
 
     def _count_update(self) -> None:
         if self._update.may_overflow:
@@ -225,7 +230,8 @@ class Solver:
     def restore(self, path: PathLike) -> None:
         state = snapshots.restore(Path(path), [self.net, *self.test_nets], self._update.history)
         self.iter, self._steps_down, self._snapshot_at = state.iteration, state.steps_down, None
-        self._scale.value, self._scale.clean_steps = state.resume.loss_scale or FIRST_SCALE, state.resume.clean_steps
+        self._scale.value = state.resume.loss_scale or self._scale.first
+        self._scale.clean_steps = state.resume.clean_steps
         self._sparsity.restored(snapshots.restore_masks(state.resume, self._update.parameters))
         self._note(f"Resuming from {path}")
 

@@ -71,7 +71,9 @@ class Sparsity:
                 alive = blob.read() != 0
                 blob.connectivity = alive if alive.any() else ~alive
                 self._frozen_after[blob.storage] = blob.storage.loads
-            self._note(f"All zero weights of {'linear' if self._kept or self._inherited else 'convolution'} layers are frozen")
+            self._note(
+                f"All zero weights of {'linear' if self._kept or self._inherited else 'convolution'} layers are frozen"
+            )
 
     def restored(self, held: Sequence[Parameter]) -> None:
         """The masks that a snapshot brought stay as they are, until other weights are loaded."""

@@ -13,7 +13,7 @@ from caffepy.graph.expr import Expr
 from caffepy.net.engine import Engine
 from caffepy.net.traces import read
 from caffepy.schema import messages as pb
-from caffepy.solvers.rules import RULES
+from caffepy.solvers import rules
 
 _COMPILED_IN = (
     "momentum",
@@ -24,6 +24,13 @@ _COMPILED_IN = (
     "regularization_type",
     "iter_size",
     "clip_gradients",
+    "momentum_policy",
+    "weight_decay_policy",
+    "larc",
+    "larc_eta",
+    "larc_policy",
+    "local_lr_auto",
+    "local_gw_ratio",
 )
 
 
@@ -38,8 +45,8 @@ class Updater:
     def __init__(self, engine: Engine, options: pb.SolverParameter) -> None:
         self._engine = engine
         self._options = options
-        self._rule = RULES[options.type]
-        self.rate = Storage()
+        self._rule = rules.RULES[options.type]
+        self._scheduled = {name: Storage() for name in ("rate", "correction", "momentum", "weight_decay")}
         self._finite = Storage()
         self._learnables = [
             _Learnable(blob, lr_mult, decay_mult, [Storage() for _ in range(self._rule.histories)])
@@ -54,6 +61,18 @@ class Updater:
     @property
     def parameters(self) -> list[Parameter]:
         return [own.blob for own in self._learnables]
+
+    def schedule(self, iteration: int, rate: float) -> None:
+        """Before each update."""
+        options, correction = self._options, rules.bias_correction(self._options, iteration)
+        values = {
+            "rate": rate * correction,
+            "correction": correction,
+            "momentum": rules.momentum(options, iteration, rate),
+            "weight_decay": rules.weight_decay(options, iteration),
+        }
+        for name, value in values.items():
+            self._scheduled[name].view(())[...] = value
 
     def mask_history(self) -> None:
         for own in self._learnables:
@@ -85,8 +104,10 @@ class Updater:
         """`diffs` stand in for the stored ones. If the `loss` is not finite, nothing changes."""
         blobs = self.parameters
         gradients = [ops.reshape(diffs.get(x.diff_storage) or read(x.diff_storage, x.shape), x.shape) for x in blobs]
-        limit, writes = self._options.clip_gradients, dict[Storage, Value]()
-        scalars = {"rate": read(self.rate, ())}
+        options, writes = self._options, dict[Storage, Value]()
+        limit = options.clip_gradients
+        varying = [name for name in ("momentum", "weight_decay") if getattr(options, f"{name}_policy") != "fixed"]
+        scalars = {name: read(self._scheduled[name], ()) for name in ("rate", *varying)}
         if limit >= 0 or self.may_overflow:
             # The last layer comes first, as in the backward pass.
             norm = _norm([x for x in reversed(gradients) if not x.constant] or [ops.zeros_like(scalars["rate"])])
@@ -101,19 +122,34 @@ class Updater:
                 weights, *histories = (read(x, own.blob.shape) for x in (own.blob.storage, *own.histories))
                 mask = own.blob.storage.mask
                 further = scalars | ({"mask": read(mask, own.blob.shape)} if mask else {})
-                formula = partial(self._formula, own, list(further))
+                lr_mult = own.lr_mult
+                if lr_mult > 0 and (options.larc or options.local_lr_auto):
+                    further["rate"], lr_mult = self._adapted_rate(weights, gradient, scalars), 1
+                formula = partial(self._formula, lr_mult, own.decay_mult, list(further))
                 results = ops.apply_together(formula, weights, gradient, *histories, *further.values())
                 writes.update(zip((own.blob.storage, own.blob.diff_storage, *own.histories), results, strict=True))
         return writes
 
-    def _formula(self, own: _Learnable, names: Sequence[str], *operands: Expr) -> list[Expr]:
+    def _adapted_rate(self, weights: Value, diff: Value, scalars: Mapping[str, Value]) -> Value:
+        """By the gradient as it is after clipping and averaging, and before the decay."""
+        size = _norm([diff])
+        size = ops.multiply(size, scalars["clipping"]) if "clipping" in scalars else size
+        size = ops.apply(lambda size: size * (1 / self._options.iter_size), size)
+        correction = read(self._scheduled["correction"], ())
+        return ops.apply(
+            partial(rules.adapted_rate, self._options), scalars["rate"], correction, _norm([weights]), size
+        )
+
+    def _formula(self, lr_mult: float, decay_mult: float, names: Sequence[str], *operands: Expr) -> list[Expr]:
         options, old = self._options, operands[: -len(names)]
         further = dict(zip(names, operands[len(old) :], strict=True))
         weights, diff, *histories = old
         gradient = diff * further.get("clipping", 1) * (1 / options.iter_size)
-        if decay := options.weight_decay * own.decay_mult:
+        if options.weight_decay * decay_mult:
+            decay = further.get("weight_decay", options.weight_decay) * decay_mult
             gradient += (weights if options.regularization_type == "L2" else expr.sign(weights)) * decay
-        step, *histories = self._rule.function(options, further["rate"] * own.lr_mult, gradient, *histories)
+        pace = rules.Pace(further["rate"] * lr_mult, further.get("momentum", options.momentum))
+        step, *histories = self._rule.function(options, pace, gradient, *histories)
         new = [weights - step, step, *histories]
         if "mask" in further:
             new = [expr.where(further["mask"] > 0, x, 0) for x in new]

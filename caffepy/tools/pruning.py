@@ -77,7 +77,6 @@ class Job:
         self._request, self._note, self._progress = request, note, progress
         if request.output.is_dir():
             raise FileError(f"cannot write {request.output}: it is a folder")
-        named = conversion.container_for(request.weights, request.output, weightsfile.CONTAINERS, "end OUT in one")
         self._texts = _beside(request.output, request.nets) if isinstance(request.method, Narrowing) else []
         self._cards = {
             _card(new): _moved_card(_card(old), new)
@@ -85,6 +84,7 @@ class Job:
             if card.read_card(old).path
         }
         self._check_outputs()
+        named = conversion.container_for(request.weights, request.output, weightsfile.CONTAINERS, "end OUT in one")
         nets = [read_net(path) for path in request.nets]
         model = Model(weightsfile.read(request.weights), str(request.weights), nets).with_true_batch_norm_weights()
         self._bytes = request.weights.stat().st_size
