@@ -1,6 +1,7 @@
 """`caffepy prune`, where it zeroes weights, and its report."""
 
 import shlex
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -238,3 +239,42 @@ def test_python_layers_run_only_when_allowed():
 def test_mistakes_are_named_and_nothing_is_written(arguments, status, message):
     assert message in call(f"prune in.caffemodel -o out.caffemodel {arguments}", status).stderr
     assert sorted(path.name for path in Path().iterdir()) == ["in.caffemodel", "net.prototxt"]
+
+
+@pytest.mark.parametrize("shared", ['param { name: "w" }', 'param {} param { name: "b" }'])
+def test_a_caffemodel_gets_the_copies_that_hdf5_leaves_out(shared):
+    net = save_model(source("x", 1, 4), dense("a", "x", 4, more=shared), dense("b", "a", 4, more=shared))
+    net.save_hdf5("in.h5")
+    for weights, output in (("in.h5", "out.caffemodel"), ("in.caffemodel", "same.caffemodel")):
+        prune("--sparsity 0.5 --net net.prototxt --no-measure", weights, output)
+    np.testing.assert_equal(stored("out.caffemodel"), stored("same.caffemodel"))
+
+
+def test_suffixes_and_slashes_are_treated_as_in_converting():
+    save_model(source("x", 1, 4), dense("a/b", "x", 4)).save("in.bin")
+    assert "slash in their name" in call("prune in.bin -o out.h5 --sparsity 0.5").stderr
+    assert ".onnx is not one of" in call("prune in.bin -o out.onnx --sparsity 0.5", status=1).stderr
+    assert not Path("out.onnx").exists()
+    for output in ("bare", "in.bin"):
+        prune("--sparsity 0.5", "in.bin", output)
+        assert zeros(output) == {"a/b": 8}
+
+
+def test_the_advice_says_which_net_replaces_which():
+    save_model(source("x", 1, 4), dense("a", "x", 4), dense("b", "a", 4))
+    Path("train.prototxt").write_text(Path("net.prototxt").read_text())
+    text = call("prune in.caffemodel -o s.caffemodel --channels 0.5 --net net.prototxt --net train.prototxt").stdout
+    assert "s.prototxt for net.prototxt, s_train.prototxt for train.prototxt" in text
+
+
+def test_measuring_never_holds_four_copies_of_the_weights():
+    save_model(source("x", 1, 2048), dense("a", "x", 2048))
+    command = "--threshold 0.05 --net net.prototxt"
+    prune(command)  # Compiling takes memory too.
+    tracemalloc.start()
+    try:
+        prune(command)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 3.5 * Path("in.caffemodel").stat().st_size

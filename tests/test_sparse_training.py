@@ -1,6 +1,7 @@
 """Masks on blobs, and the solver's use of them."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -97,6 +98,82 @@ def test_a_resumed_run_holds_the_zeros_without_being_told_again():
     solver.solve("out/s_iter_2.solverstate")
     assert weights(solver.net) == whole
     assert np.array_equal(zeros(solver)["fc"], expected)
+
+
+def pruned_solver(fields="", **options):
+    """It leaves the files dense and pruned."""
+    start = caffepy.get_solver(write_solver(fields))
+    start.net.save("dense")
+    for name in ("conv", "fc"):
+        start.net.params[name][0].zerout(0.1)
+    start.net.save("pruned")
+    return caffepy.get_solver("solver.prototxt", weights=["pruned"], **options)
+
+
+def restored(iteration, **options):
+    solver = caffepy.get_solver("solver.prototxt", **options)
+    solver.restore(f"out/s_iter_{iteration}.solverstate")
+    return solver
+
+
+def test_a_snapshot_before_the_first_update_holds_the_zeros():
+    first = pruned_solver(keep_zeros=True)
+    first.snapshot()
+    second = restored(0)
+    second.step(2)
+    assert np.array_equal(zeros(second)["fc"], zeros(first)["fc"])
+
+
+@pytest.mark.parametrize("how", ["restore", "copy_from", "replaced"])
+def test_a_snapshots_masks_do_not_outlive_its_weights(how):
+    pruned_solver("snapshot: 1", keep_zeros=True).step(1)
+    solver = restored(1)
+    if how == "restore":
+        dense = caffepy.get_solver(write_solver())
+        dense.step(2)
+        dense.snapshot()
+        solver.restore("out/s_iter_2.solverstate")
+    elif how == "copy_from":
+        solver.net.copy_from("dense")
+    else:
+        shutil.copy("dense", "out/s_iter_1.caffemodel")
+        solver = restored(1)
+    solver.step(1)
+    assert not zeros(solver)["fc"].any()
+
+
+def test_keep_zeros_on_resuming_holds_what_the_state_does_not():
+    pruned_solver("sparse_mode: SPARSE_UPDATE snapshot: 1").step(1)
+    call("prune out/s_iter_1.caffemodel -o out/s_iter_1.caffemodel --sparsity 0.9 --scope layer")
+    solver = restored(1, keep_zeros=True)
+    solver.step(2)
+    assert [round(zeros(solver)[name].mean(), 1) for name in ("conv", "fc")] == [0.9, 0.9]
+
+
+def test_keep_zeros_on_resuming_spares_a_live_weight_that_happens_to_be_zero():
+    whole = pruned_solver(keep_zeros=True)
+    whole.step(1)
+    whole.net.params["fc"][0].zerout(0.12)
+    whole.snapshot()
+    again = restored(1, keep_zeros=True)
+    for solver in (whole, again):
+        solver.step(2)
+    assert weights(again.net) == weights(whole.net)
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "RNN"])
+def test_keep_zeros_holds_embeddings_and_recurrent_weights(kind):
+    net = source("x", 3, 2) + source("cont", 3, 2)
+    net += layer("Embed", "embed", "x", f"embed_param {{ input_dim: 1 num_output: 4 {FILLED} }}")
+    net += layer(kind, "cell", "embed cont", f"loss_weight: 1 recurrent_param {{ num_output: 4 {FILLED} }}")
+    caffepy.get_solver(write_solver(net=net)).net.save("dense")
+    call("prune dense -o pruned --sparsity 0.5 --scope layer --include embed,cell")
+    solver = caffepy.get_solver("solver.prototxt", weights=["pruned"], keep_zeros=True)
+    solver.net.blobs["cont"].data[...] = 1
+    solver.step(2)
+    for blob in (blob for blobs in solver.net.params.values() for blob in blobs):
+        assert len(blob.shape) == 1 or blob.count_zero() == blob.count / 2
+    assert solver.net.params["cell"][1].data.any(), "biases stay free"
 
 
 def test_a_layer_that_starts_from_zeros_still_learns():
