@@ -12,6 +12,7 @@ from support import ROOT, call, layer, source
 import caffepy
 from caffepy.formats import weightsfile
 from caffepy.prune.costs import count_zeros
+from caffepy.tools import pruning
 
 NET = (
     source("x", 2, 3, 6, 6),
@@ -267,14 +268,23 @@ def test_the_advice_says_which_net_replaces_which():
     assert "s.prototxt for net.prototxt, s_train.prototxt for train.prototxt" in text
 
 
-def test_measuring_never_holds_four_copies_of_the_weights():
-    save_model(source("x", 1, 2048), dense("a", "x", 2048))
-    command = "--threshold 0.05 --net net.prototxt"
-    prune(command)  # Compiling takes memory too.
+def test_large_nets_are_measured_one_at_a_time_to_the_same_result(monkeypatch):
+    save_model(source("x", 1, 1024), dense("a", "x", 2048))
+    together, alive, fill = prune("--threshold 0.03 --net net.prototxt"), [], pruning.fill
+
+    def counting_fill(*arguments):
+        alive.append(tracemalloc.get_traced_memory()[0])
+        fill(*arguments)
+
+    monkeypatch.setattr(pruning, "_MANY_WEIGHTS", 2**20)
+    monkeypatch.setattr(pruning, "fill", counting_fill)
     tracemalloc.start()
     try:
-        prune(command)
+        apart = prune("--threshold 0.03 --net net.prototxt")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 3.5 * Path("in.caffemodel").stat().st_size
+    size = Path("in.caffemodel").stat().st_size
+    assert peak < 3.5 * size
+    assert alive[0] < 1.5 * size, "only the pruned file, once its net is about to run"
+    assert apart["drift"] == together["drift"]

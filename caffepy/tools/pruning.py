@@ -1,5 +1,6 @@
 """What `caffepy prune` does."""
 
+import gc
 import json
 import os
 import tomllib
@@ -19,13 +20,14 @@ from caffepy.prune.channels import Narrowing
 from caffepy.prune.flow import Loudness
 from caffepy.prune.model import Model, Selection
 from caffepy.tools import card, conversion, pruning_report
-from caffepy.tools.trials import Batch, Comparison, Setup, Trials, fill, size_of, time_in_turns
+from caffepy.tools.trials import Batch, Setup, Trials, fill, size_of, time_in_turns
 
 Method = sparse.Rule | Narrowing
 Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]
 
 _MARK = "# Written by `caffepy prune`"
 _SAMPLES, _RANKING_SAMPLES = 8192, 256
+_MANY_WEIGHTS = 2**24
 _PLOTTED_SPARSITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)
 _PLOTTED_CHANNELS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75)
 
@@ -100,10 +102,15 @@ class Job:
         if nets and request.measure:
             with self._may_skip_measuring():
                 self._trials = Trials(nets[0], request.setup, request.calibrate, note)
-                self._original = self._trials.open(model)
-        self._uses = (
-            costs.uses_per_sample(self._original, model) if self._trials else pruning_report.declared_uses(model)
-        )
+                self._uses = costs.uses_per_sample(self._trials.open(model), model)
+            gc.collect()  # That net is as large as the file, and pruning mostly does without.
+        else:
+            self._uses = pruning_report.declared_uses(model)
+
+    @cached_property
+    def _original(self) -> Net:
+        assert self._trials
+        return self._trials.open(self._model)
 
     @contextmanager
     def _may_skip_measuring(self) -> Iterator[None]:
@@ -170,13 +177,20 @@ class Job:
     def run(self) -> dict[str, Any]:
         """Writes the files, and returns the report. A job runs once."""
         report, pruned = self._prune_and_write()
-        del self._model  # Each of the two models and the two nets is as large as the file.
-        if self._trials and pruned:
-            fill(pruned, weightsfile.read(self._request.output), str(self._request.output))
-            nets, batch = (self._original, pruned), next(self._trials.test_batches(self._original))
-            report |= {"data": self._trials.source, **self._trials.compare(*nets)._asdict()}
-            report |= {"batch_size": size_of(batch), "time_ms": pruning_report.pair(*time_in_turns(nets, batch))}
-        return report
+        return report | (self._measured(self._trials, pruned) if self._trials and pruned else {})
+
+    def _measured(self, trials: Trials, pruned: Net) -> dict[str, Any]:
+        """A net that runs has its weights twice, so large ones run one after the other if the data is small."""
+        reference, batch = trials.reference(self._original), next(trials.test_batches(self._original))
+        count = sum(blob.count for blobs in self._original.params.values() for blob in blobs)
+        waiting, times = [self._original], []
+        del self._original, self._model
+        if count > _MANY_WEIGHTS and reference.run_ahead(count // 4):
+            times = time_in_turns([waiting.pop()], batch)
+            gc.collect()  # Its plans refer to it.
+        fill(pruned, weightsfile.read(self._request.output), str(self._request.output))
+        report = {"data": trials.source, **reference.compare(pruned)._asdict(), "batch_size": size_of(batch)}
+        return report | {"time_ms": pruning_report.pair(*times, *time_in_turns([*waiting, pruned], batch))}
 
     def _prune_and_write(self) -> tuple[dict[str, Any], Net | None]:
         """The pruned net comes without its weights."""
@@ -212,7 +226,7 @@ class Job:
             steps = [sparse.Sparsity(fraction, scope) for fraction in _PLOTTED_SPARSITIES]
 
         def point(model: Model) -> dict[str, Any]:
-            comparison: Comparison = trials.compare(self._original, trials.open(model))
+            comparison = trials.reference(self._original).compare(trials.open(model))
             total = pruning_report.counts(self._model, model, self._selection, {}, {})["total"]
             return {"removed": total["removed"], **comparison._asdict()}
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -195,6 +195,9 @@ class Trials:
             batches = iter([random_inputs(net, self._setup.seed)])
         return islice(batches, self._setup.iterations)
 
+    def reference(self, net: Net) -> "Reference":
+        return Reference(net, self.test_batches(net))
+
     def tuning_batches(self, net: Net, most: int) -> tuple[list[Batch], bool]:
         """Batches of real data, and whether they are others than those that are measured on."""
         if self._feeds:
@@ -231,15 +234,30 @@ class Trials:
                     return self._fed(feeds, pb.TRAIN), True
         return self._fed(self._feeds, pb.TEST), False
 
-    def compare(self, before: Net, after: Net) -> Comparison:
-        names, softmax_axes = _comparable(before)
-        sums: dict[str, Counter[str]] = {name: Counter() for name in names}
+
+class Reference:
+    """The original's outputs, to compare one other net with."""
+
+    def __init__(self, net: Net, batches: Iterator[Batch]) -> None:
+        self._names, self._softmax_axes = names, _ = _comparable(net)
+        self._held: list[tuple[Batch, Batch]] = []
+        self._coming = ((batch, net.infer(batch, names)) for batch in batches)
+
+    def run_ahead(self, most: int) -> bool:
+        """Until it holds that many values. If it gets to the end, it says so and lets go of the net."""
+        for pair in self._coming:
+            self._held.append(pair)
+            if (most := most - sum(x.size for blobs in pair for x in blobs.values())) < 0:
+                return False
+        return True
+
+    def compare(self, net: Net) -> Comparison:
+        sums: dict[str, Counter[str]] = {name: Counter() for name in self._names}
         samples = batches = 0
-        for batch in self.test_batches(before):
+        for batch, olds in chain(self._held, self._coming):
             samples, batches = samples + size_of(batch), batches + 1
-            olds, news = before.infer(batch, names), after.infer(batch, names)
-            for name in names:
-                sums[name].update(_differences(olds[name], news[name], softmax_axes.get(name)))
+            for name, new in net.infer(batch, self._names).items():
+                sums[name].update(_differences(olds[name], new, self._softmax_axes.get(name)))
         return Comparison(
             samples,
             {name: {key: x[key] / batches for key in ("before", "after")} for name, x in sums.items() if "after" in x},
