@@ -52,7 +52,7 @@ def _resized(message: memoryview, kind: str, sizes: Sizes) -> wire.Pieces:
     values = {known[name].number: new for name, new in sizes.items() if name in known}
     blocks = {
         known[name].number: known[name].message_type.name
-        for name in ("convolution_param", "inner_product_param", "slice_param", "layer")
+        for name in ("convolution_param", "convolution3d_param", "inner_product_param", "slice_param", "layer")
         if name in known
     }
     if kind in ("V1LayerParameter", "V0LayerParameter"):
