@@ -12,7 +12,14 @@ import caffepy
 from caffepy.formats import definitions, weightsfile
 from caffepy.formats.netfile import read_net
 
-LINEAR = ("Convolution", "DepthwiseConvolution", "Deconvolution", "InnerProduct")
+LINEAR = (
+    "Convolution",
+    "DepthwiseConvolution",
+    "Deconvolution",
+    "InnerProduct",
+    "ConvolutionDepthwise",
+    "Convolution3D",
+)
 START = source("x", 2, 3, 6, 6) + conv("a", "x", 8)
 GLOBAL_POOL = "pooling_param { pool: AVE global_pooling: true }"
 
@@ -41,7 +48,7 @@ def assert_equals_silenced(net="net.prototxt", weights="in.caffemodel", narrowed
 
 def widths(net):
     return {
-        name: context.spec.convolution_param.num_output or context.spec.inner_product_param.num_output
+        name: net.blobs[context.spec.top[0]].shape[context.spec.inner_product_param.axis]
         for name, context in net.layer_dict.items()
         if context.type in LINEAR and name != "z"
     }
@@ -152,6 +159,75 @@ NETS = {
         ],
         {"a": 4, "b": 3, "c": 4},
     ),
+    "depthwise-that-takes-its-size-from-the-input": (
+        [
+            conv("b", "a", 99, kind="ConvolutionDepthwise"),
+            layer("ConvolutionDepthwise", "c", "b", "convolution_param { kernel_size: 3 }"),
+            in_place("ReLU6", "c"),
+            end("c"),
+        ],
+        {"a": 4, "b": 4, "c": 4},
+    ),
+    "unshared-biases": (
+        [
+            conv("b", "a", 6, "kernel_size: 1 shared_bias: false"),
+            conv("c", "b", 4, "kernel_size: 2 shared_bias: false", "Deconvolution"),
+            end("c"),
+        ],
+        {"a": 4, "b": 3, "c": 2},
+    ),
+    "both-bns-and-resizing": (
+        [
+            layer("BN", "segnet", "a", "bn_param { bn_mode: INFERENCE }"),
+            layer("BN", "batch", "segnet"),
+            layer("BN", "pspnet", "batch", "bn_param { frozen: true }"),
+            layer("Interp", "i", "pspnet", "interp_param { zoom_factor: 2 }"),
+            layer("Upsample", "u", "i", "upsample_param { scale: 2 }"),
+            end("u"),
+        ],
+        {"a": 4},
+    ),
+    "unpooling": (
+        [
+            layer("Pooling", "p", "a", "pooling_param { kernel_size: 2 stride: 2 }", "p mask"),
+            conv("b", "p", 6),
+            conv("c", "b", 8),
+            layer("Upsample", "u", "c mask"),
+            end("u"),
+        ],
+        {"a": 4, "b": 3, "c": 4},
+    ),
+    "shuffle": (
+        [
+            conv("b", "a", 12, "kernel_size: 1 group: 2"),
+            layer("ShuffleChannel", "s", "b", "shuffle_channel_param { group: 3 }"),
+            normalised("s"),
+            conv("c", "s", 12, kind="ConvolutionDepthwise"),
+            conv("d", "c", 4, "kernel_size: 1 group: 2"),
+            end("d"),
+        ],
+        {"a": 4, "b": 6, "c": 6, "d": 2},
+    ),
+    "three-dimensions": (
+        [
+            layer("Reshape", "r", "a", "reshape_param { shape { dim: [0, 0, 4, 3, 3] } }"),
+            layer("Convolution3D", "b", "r", "convolution3d_param { num_output: 6 kernel_size: 1 kernel_depth: 2 }"),
+            layer("Pooling3D", "p", "b", "pooling3d_param { kernel_size: 2 kernel_depth: 1 }"),
+            conv("c", "p", 4, "kernel_size: 1 kernel_depth: 2 group: 1", "Convolution3D"),
+            layer("Pooling", "q", "c", "pooling_param { kernel_size: 2 }"),
+            dense("z", "q", 3),
+        ],
+        {"a": 4, "b": 3, "c": 2},
+    ),
+    "regions": (
+        [
+            source("regions", 3, 5),
+            layer("Power", "whole", "regions", "power_param { scale: 0 }"),
+            layer("ROIPooling", "p", "a whole", "roi_pooling_param { pooled_h: 2 pooled_w: 2 }"),
+            dense("z", "p", 3),
+        ],
+        {"a": 4},
+    ),
     "two-bottoms": (
         [conv("b", "x", 8), conv("c", "a b", 4, tops="p q"), conv("y", "p", 1), end("q")],
         {"a": 4, "b": 4, "c": 2, "y": 1},
@@ -180,6 +256,7 @@ OBSTACLES = {
         layer("Concat", "j", "f g"),
         dense("z", "j", 2),
     ],
+    'Reorg layer "n"': [layer("Reorg", "n", "a", "reorg_param { stride: 2 }"), end("n")],
     "an output": [in_place("ReLU", "a")],
     "the loss": [layer("ReLU", "r", "a", "loss_weight: 1"), end("r")],
     "the net's input": [source("y", 2, 8, 6, 6), layer("Eltwise", "s", "a y"), end("s")],

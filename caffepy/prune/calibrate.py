@@ -137,16 +137,19 @@ class Calibration(NamedTuple):
         node, random = self.working.structure.nodes[at], np.random.default_rng([self.seed, at])
         spec, blobs = node.layer.spec, node.layer.blobs
         bottoms, tops = [batch[blob] for blob in node.bottoms for batch in ours.batches], self._tops(at, theirs)
-        bias = blobs[1].read().reshape(len(equations.weights), 1, -1) if len(blobs) > 1 else np.float32(0)
+        bias = blobs[1].read() if len(blobs) > 1 else np.zeros(len(equations.weights), np.float32)
+        unshared = len(blobs) > 1 and not spec.convolution_param.shared_bias
         ends = np.cumsum([0, *(y.size // self._width(at) for y in tops)])
         chosen = np.sort(random.choice(ends[-1], min(rows, ends[-1]), replace=False))
         piece = max(1, _GATHERED_AT_ONCE // equations.weights[:, 0].size)
         for x, y, first, own in zip(bottoms, tops, ends, np.split(chosen, chosen.searchsorted(ends[1:])), strict=False):
             if len(own) and spec.name in self.outputs:
                 y = y.compress(self.outputs[spec.name], channel_axis(spec, x.ndim))
+            if len(own) and unshared:
+                y = y - bias
             for start in range(0, len(own), piece):
                 inputs, outputs = patches(spec, x, y, own[start : start + piece] - first)
-                equations.add(inputs, outputs - bias)
+                equations.add(inputs, outputs if unshared else outputs - bias.reshape(len(outputs), 1, -1))
 
 
 def _chooser(rule: Rule | None, present: Mask, kept: Mask) -> Chooser | None:

@@ -25,8 +25,9 @@ _MOST_STAGES = 10
 _FAINT = 0.05
 """Of the mean energy. Above it, what a channel's readers make of it says more than how it was made."""
 _SAME_CHANNELS = {
-    "AbsVal", "BatchNorm", "BNLL", "Clip", "Dropout", "ELU", "Exp", "Log", "LRN", "MVN", "Normalize", "Pooling",
-    "Power", "PReLU", "ReLU", "ReLU6", "Sigmoid", "Softmax", "Split", "Swish", "TanH", "Threshold",
+    "AbsVal", "BatchNorm", "BN", "BNLL", "Clip", "Dropout", "ELU", "Exp", "Interp", "Log", "LRN", "MVN", "Normalize",
+    "Pooling", "Pooling3D", "Power", "PReLU", "ReLU", "ReLU6", "Sigmoid", "Softmax", "Split", "Swish", "TanH",
+    "Threshold",
 }  # fmt: skip
 
 
@@ -138,6 +139,13 @@ class Flow:
                 return []
             case "Eltwise" | "Axpy":
                 return [self._joined(bottoms)]
+            case "Upsample":  # A pooling's mask has to keep the same channels as the values.
+                return bottoms[:1] if self._joined(bottoms) else None
+            case "ROIPooling":
+                self._pin(bottoms[1:], f'its channels are the regions of "{spec.name}"')
+                return bottoms[:1]
+            case "ShuffleChannel":
+                return self._shuffle(bottoms[0])
             case "Scale" | "Bias":
                 return self._scale(bottoms)
             case "Concat":
@@ -207,7 +215,7 @@ class Flow:
         squares = np.einsum("goit,goit->goi", weights, weights, dtype=np.result_type(weights, np.float32))
         alive = np.minimum(1, x.energy / (_FAINT * x.energy.mean() or 1))
         energy = np.einsum("goi,gi->go", squares, alive.reshape(groups, -1)).ravel()
-        if groups > 1 and inputs == 1:
+        if (groups > 1 and inputs == 1) or spec.type == "ConvolutionDepthwise":
             ids = np.repeat(x.ids, outputs)
             self._bind(0, Binding(x.ids if inputs_come_first(spec) else ids))
             self.sizes.append(Size(spec, self._origin, "group", [x.ids]))
@@ -223,7 +231,8 @@ class Flow:
         self.sizes.append(Size(spec, self._origin, "num_output", [ids]))
         for position, bias in blobs.items():
             if position:
-                self._bind(position, Binding(self._spread(Channels(ids, energy), bias.size).ids))
+                count = bias.size if dense or spec.convolution_param.shared_bias else len(ids)
+                self._bind(position, Binding(self._spread(Channels(ids, energy), count).ids))
         return [Channels(ids, energy)] * len(spec.top)
 
     def _each(self, bottoms: Bottoms) -> Bottoms | None:
@@ -246,6 +255,17 @@ class Flow:
         if len(bottoms) > 1:
             return [self._joined(bottoms)] if options.axis == 0 and not self._model.blobs(spec.name) else None
         return self._each(bottoms) if options.num_axes == 0 or (options.axis, options.num_axes) == (1, 1) else None
+
+    def _shuffle(self, x: Channels | None) -> Bottoms | None:
+        """The order is the same afterwards only if every group loses the same places."""
+        groups = self._spec.shuffle_channel_param.group
+        if x is None or x.flat or not groups or len(x.ids) % groups:
+            return None
+        first, *others = np.split(x.ids, groups)
+        for other in others:
+            self.ties.tie(first, other)
+        order = np.arange(len(x.ids)).reshape(groups, -1).T.ravel()
+        return [Channels(x.ids[order], x.energy[order])]
 
     def _concat(self, bottoms: Bottoms) -> Bottoms | None:
         options = self._spec.concat_param

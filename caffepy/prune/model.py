@@ -1,6 +1,7 @@
 """A weights file, together with what is known of its layers."""
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -17,7 +18,7 @@ from caffepy.formats.reals import Reals
 from caffepy.formats.weightsfile import StoredLayer, WeightsFile
 from caffepy.schema import messages as pb
 
-CONVOLUTIONS = ("Convolution", "DepthwiseConvolution", "Deconvolution")
+CONVOLUTIONS = ("Convolution", "Convolution3D", "ConvolutionDepthwise", "DepthwiseConvolution", "Deconvolution")
 LINEAR = (*CONVOLUTIONS, "InnerProduct")
 _WITH_MATRICES = ("Embed", "LSTM", "RNN")
 
@@ -27,8 +28,18 @@ def is_prunable(kind: str, position: int, axes: int) -> bool:
     return axes > 1 and (position == 0 if kind in LINEAR else kind in _WITH_MATRICES)
 
 
-def groups_of(spec: pb.LayerParameter) -> int:
-    return spec.convolution_param.group if spec.type in CONVOLUTIONS else 1
+def options_of(spec: pb.LayerParameter) -> Any:
+    """The block that has a linear layer's sizes."""
+    if spec.type == "Convolution3D" and spec.HasField("convolution3d_param"):
+        return spec.convolution3d_param
+    return spec.convolution_param if spec.type in CONVOLUTIONS else spec.inner_product_param
+
+
+def groups_of(spec: pb.LayerParameter, channels: int) -> int:
+    """ConvolutionDepthwise has one for each of its channels, whatever it says."""
+    if spec.type == "ConvolutionDepthwise":
+        return channels
+    return int(options_of(spec).group) if spec.type in CONVOLUTIONS else 1
 
 
 def inputs_come_first(spec: pb.LayerParameter) -> bool:
@@ -38,7 +49,7 @@ def inputs_come_first(spec: pb.LayerParameter) -> bool:
 
 def filters(weights: NDArray[Any], spec: pb.LayerParameter) -> NDArray[Any]:
     """A view of any linear layer's weights as (groups, outputs of a group, inputs of a group, taps)."""
-    grouped = weights.reshape(groups_of(spec), -1, weights.shape[1], weights[0, 0].size)
+    grouped = weights.reshape(groups_of(spec, len(weights)), -1, weights.shape[1], weights[0, 0].size)
     return grouped.swapaxes(1, 2) if inputs_come_first(spec) else grouped
 
 
@@ -105,8 +116,10 @@ class Model:
             raise WeightsError(f"{self.path} has weights for none of the layers of {net.path}")
         for spec, origin in zip(net.net.layer, net.origins, strict=True):
             if spec.type in LINEAR and (weights := self.blob(spec.name, 0)) is not None:
-                outputs = (spec.convolution_param if spec.type in CONVOLUTIONS else spec.inner_product_param).num_output
-                if not _has_filters(weights, spec) or groups_of(spec) * filters(weights, spec).shape[1] != outputs:
+                outputs = options_of(spec).num_output
+                if not _has_filters(weights, spec) or not (
+                    spec.type == "ConvolutionDepthwise" or math.prod(filters(weights, spec).shape[:2]) == outputs
+                ):
                     message = f"{outputs} does not fit the weights of shape {weights.shape} in {self.path}"
                     help = "give the prototxt that the weights came with"
                     raise origin.blame(spec.name, FieldError("num_output", message, help=help))
@@ -216,14 +229,18 @@ class Model:
         if spec.type == "Scale":
             return Scaling(None, blobs.get(0))
         if spec.type == "BN":  # PSPNet's has a variance. SegNet's has it folded into the gain, or takes the batch's.
-            return Scaling((blobs[3] + 1e-5) ** -0.5 if 3 in blobs else None, blobs.get(0))
+            by_batch = None if spec.bn_param.bn_mode == pb.BNParameter.INFERENCE else np.ones(1)
+            return Scaling((blobs[3] + spec.bn_param.eps) ** -0.5 if 3 in blobs else by_batch, blobs.get(0))
         weight = 1 if five else blobs.get(nvcaffe.WEIGHT, np.zeros(1)).sum()
         variance = blobs[1] / weight if 1 in blobs and weight else np.ones(1)
         return Scaling((variance + max(spec.batch_norm_param.eps, 1e-5 if five else 1e-12)) ** -0.5, blobs.get(3))
 
 
 def _has_filters(weights: Reals, spec: pb.LayerParameter) -> bool:
-    return weights.ndim > 1 and weights.size > 0 and groups_of(spec) > 0 and len(weights) % groups_of(spec) == 0
+    if weights.ndim < 2 or not weights.size or (spec.type == "ConvolutionDepthwise" and weights.shape[1] != 1):
+        return False
+    groups = groups_of(spec, len(weights))
+    return groups > 0 and len(weights) % groups == 0
 
 
 def _likely_type(weights: Reals | None) -> str:

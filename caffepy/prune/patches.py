@@ -28,7 +28,7 @@ def patches(spec: pb.LayerParameter, x: Floats, y: Floats, chosen: NDArray[np.in
         read *= inside[:, None]
     else:
         read = x.reshape(math.prod(x.shape[:axis]), -1)[image]
-    by_group = (len(chosen), groups_of(spec), -1)
+    by_group = (len(chosen), groups_of(spec, channels), -1)
     return read.reshape(by_group).swapaxes(0, 1), results.reshape(by_group).swapaxes(0, 1)
 
 

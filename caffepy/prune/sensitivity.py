@@ -78,7 +78,8 @@ def metrics(net: Net, batches: Sequence[Mapping[str, Floats]], seed: int) -> dic
         for node in linear:
             spec, diff = node.layer.spec, node.tops[0].diff
             rows = np.moveaxis(diff, channel_axis(spec, len(node.bottoms[0].shape)), 0)
-            rows = rows.reshape(groups_of(spec), len(rows) // groups_of(spec), -1)
+            groups = groups_of(spec, len(rows))
+            rows = rows.reshape(groups, len(rows) // groups, -1)
             products = rows @ rows.mT if rows.shape[1] <= MOST_COUPLED else np.square(rows).sum(2)
             total, count = sums.get(node.name, (np.zeros(1, np.float32), 0))
             sums[node.name] = total + products, count + rows.shape[2]

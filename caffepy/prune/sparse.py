@@ -9,7 +9,7 @@ from caffepy.errors import InputError
 from caffepy.formats.reals import Reals, bits
 from caffepy.prune import masks
 from caffepy.prune.masks import Mask
-from caffepy.prune.model import LINEAR, Model, Selection, filters, groups_of, is_prunable
+from caffepy.prune.model import LINEAR, Model, Selection, filters, is_prunable
 from caffepy.schema import messages as pb
 
 
@@ -68,7 +68,9 @@ def _obstacle(rule: Rule, weights: Reals, spec: pb.LayerParameter, selection: Se
     if isinstance(rule, Pattern) and filters(weights, spec).shape[2] < rule.group:
         return f"each output reads fewer than {rule.group} channels"
     jacinto = isinstance(rule, Sparsity) and rule.scope == "jacinto"
-    if jacinto and (spec.type != "Convolution" or not masks.jacinto_fraction(weights.shape, groups_of(spec), 1)):
+    if jacinto and (
+        spec.type != "Convolution" or not masks.jacinto_fraction(weights.shape, spec.convolution_param.group, 1)
+    ):
         return "caffe-jacinto prunes only wide convolutions with kernels of 3x3 or more"
     return ""
 
@@ -79,7 +81,9 @@ def _mask(rule: Rule, weights: Reals, spec: pb.LayerParameter) -> Mask:
     if isinstance(rule, Sparsity) and rule.scope == "layer":
         return next(masks.by_fraction([weights], rule.fraction))
     if isinstance(rule, Sparsity) and rule.scope == "jacinto":
-        return masks.by_channel(weights, masks.jacinto_fraction(weights.shape, groups_of(spec), rule.fraction))
+        return masks.by_channel(
+            weights, masks.jacinto_fraction(weights.shape, spec.convolution_param.group, rule.fraction)
+        )
     mask, view = np.empty(weights.shape, np.bool_), filters(weights, spec)
     if isinstance(rule, Pattern):
         filters(mask, spec)[...] = masks.by_pattern(view, rule.kept, rule.group, axis=2)
