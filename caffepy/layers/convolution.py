@@ -86,12 +86,10 @@ def convolution_depthwise(layer: LayerContext, x: Value) -> list[Value]:
     return _convolve(layer, options, (x,))
 
 
-@register("Convolution3D", origin="C3D")
-def convolution_3d(layer: LayerContext, x: Value) -> list[Value]:
-    """A convolution of (batch, channels, time, height, width)."""
-    require_rank(x, 5, 5)
-    given: Any = layer.spec.convolution3d_param if layer.spec.HasField("convolution3d_param") else None
-    options = pb.ConvolutionParameter() if given else copy.deepcopy(layer.spec.convolution_param)  # As in C3D 1.0.
+def options_in_3d(spec: pb.LayerParameter) -> pb.ConvolutionParameter:
+    """A Convolution3D's, as a Convolution would have them."""
+    given: Any = spec.convolution3d_param if spec.HasField("convolution3d_param") else None
+    options = pb.ConvolutionParameter() if given else copy.deepcopy(spec.convolution_param)  # As in C3D 1.0.
     for field, value in given.ListFields() if given else ():
         if field.name != "filter_group":
             put(options, field.name, value)
@@ -101,4 +99,11 @@ def convolution_3d(layer: LayerContext, x: Value) -> list[Value]:
         (options.kernel_size, options.stride, options.pad), in_time, window_of(options, 2), strict=False
     ):
         sizes[:] = [time, *space]
-    return _convolve(layer, options, (x,))
+    return options
+
+
+@register("Convolution3D", origin="C3D")
+def convolution_3d(layer: LayerContext, x: Value) -> list[Value]:
+    """A convolution of (batch, channels, time, height, width)."""
+    require_rank(x, 5, 5)
+    return _convolve(layer, options_in_3d(layer.spec), (x,))
