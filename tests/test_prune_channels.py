@@ -237,7 +237,10 @@ NETS = {
 
 @pytest.mark.parametrize(("pieces", "expected"), NETS.values(), ids=NETS)
 def test_channels_go_through(pieces, expected):
-    save_model(START, *pieces)
+    net = save_model(START, *pieces)
+    for variance in net.params.get("pspnet", [])[3:]:
+        variance.data = np.abs(variance.data)
+    net.save("in.caffemodel")
     prune("--channels 0.5 --net net.prototxt --no-measure")
     assert widths(assert_equals_silenced()) == expected
 

@@ -39,14 +39,14 @@ def save_spelling(start, middle):
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_the_counts_and_the_calibrated_weights_are_the_same(name, method):
     start, *middles = SPELLINGS[name]
-    results = []
+    results, spared = [], "--exclude b" * (name == "unshared-bias" and "channels" in method)  # As Bias cannot narrow.
     for middle in middles:
         net = save_spelling(start, middle)
         for index, blob in enumerate(blob for blobs in net.params.values() for blob in blobs):
             blob.data.flat = np.random.default_rng(index).standard_normal(blob.count)
         net.save("in.caffemodel")
         np.save("x.npy", np.random.default_rng(0).standard_normal((64, *net.blobs["x"].shape[1:])))
-        report = prune(f"x.npy {method} --net net.prototxt --calibrate --iterations 1")
+        report = prune(f"x.npy {method} {spared} --net net.prototxt --calibrate --iterations 1")
         results.append((report["total"], stored("out.caffemodel")))
     (total, arrays), (plain_total, plain_arrays) = results
     assert total == plain_total
@@ -63,3 +63,13 @@ def test_the_file_alone_is_enough_and_fine_tuning_holds_the_zeros(name):
     solver.step(1)
     weights, bias = solver.net.params["b"]
     assert (weights.count_zero(), bias.count_zero()) == (weights.count / 2, 0)
+
+
+def test_calibration_needs_no_change_where_a_dead_channel_with_unshared_biases_goes():
+    net = save_spelling(*SPELLINGS["unshared-bias"][:2])
+    net.params["b"][0].data[:, ::2] = net.params["z"][0].data[:, ::2] = 0
+    net.save("in.caffemodel")
+    np.save("x.npy", np.random.default_rng(0).standard_normal((64, 6, 5, 5)))
+    report = prune("x.npy --channels 0.5 --net net.prototxt --calibrate")
+    assert stored("out.caffemodel")["b"][1].shape == (2, 3, 3)
+    assert report["drift"]["z"] < 1e-4

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caffepy.blob import Floats
-from caffepy.layers.convolution import window_of
+from caffepy.layers.convolution import options_in_3d, window_of
 from caffepy.prune.model import groups_of
 from caffepy.schema import messages as pb
 
@@ -36,7 +36,7 @@ def _sources(
     spec: pb.LayerParameter, space: tuple[int, ...], positions: tuple[NDArray[np.intp], ...]
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """For each position and tap, the place in an input plane, and whether there is one."""
-    window = window_of(spec.convolution_param, len(space))
+    window = window_of(options_in_3d(spec) if spec.type == "Convolution3D" else spec.convolution_param, len(space))
     taps = np.indices(window.kernel).reshape(len(space), -1)
     sources, inside = np.zeros(1, np.intp), np.ones(1, np.bool_)
     for size, position, tap, stride, pad, dilation in zip(space, positions, taps, *window[1:], strict=True):
