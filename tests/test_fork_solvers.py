@@ -169,6 +169,11 @@ def test_what_is_not_honoured_is_refused_by_name(fields, cause):
     assert cause in call(f"train {write_solver(fields)}", status=1).stderr
 
 
+def test_statistics_over_parts_of_a_batch_are_refused():
+    path = write_solver(net="bn_stats_batch_size: 2 " + REGRESSION)
+    assert "bn_stats_batch_size is an option of a fork" in call(f"train {path}", status=1).stderr
+
+
 @needs_public
 def test_published_solvers_parse_and_only_detection_and_turbo_are_refused():
     refused = {}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from caffepy.backends import devices
-from caffepy.errors import Error, FieldError, FormatError
+from caffepy.errors import Error, FieldError, FormatError, NetError
 from caffepy.formats import files, netfile
 from caffepy.formats.netfile import NetFile
 from caffepy.formats.prototxt import Prototxt
@@ -21,16 +21,16 @@ _MISSING_FIELDS = frozenset(
     "disabled_update eval_type larc_turbo max_weight_decay stageiter stagelr test_and_snapshot_last_epochs "  # noqa: SIM905
     "test_offset warmup_iter".split()
 )
+_MISSING = "is an option of a fork of Caffe, which caffepy does not run yet"
 _MISSING_CHOICES = {"lr_policy": ("plateau", "multifixed"), "type": ("SAG",)}
 
 
 def _refuse_missing(options: pb.SolverParameter) -> None:
-    missing = "is an option of a fork of Caffe, which caffepy does not run yet"
     for field, value in options.ListFields():
         if value in _MISSING_CHOICES.get(field.name, ()):
-            raise FieldError(field.name, f'"{value}" {missing}')
+            raise FieldError(field.name, f'"{value}" {_MISSING}')
         if field.name in _MISSING_FIELDS and value != field.default_value:
-            raise FieldError(field.name, missing)
+            raise FieldError(field.name, _MISSING)
     if options.solver_data_type not in (pb.FLOAT, pb.FLOAT16):
         raise FieldError("solver_data_type", "must be FLOAT or FLOAT16, since weights and history are kept in float32")
 
@@ -102,6 +102,8 @@ class SolverFile:
                 raise FieldError(
                     "net", f"or else one of net_param, train_net and train_net_param is needed, got {len(found)}"
                 )
+        if found[0].net.bn_stats_batch_size:
+            raise NetError(f"{found[0].path}: bn_stats_batch_size {_MISSING}")
         return found[0]
 
     def train_net(self, stages: Sequence[str], level: int | None, **settings: Any) -> Net:

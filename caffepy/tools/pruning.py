@@ -102,8 +102,7 @@ class Job:
         if nets and request.measure:
             with self._may_skip_measuring():
                 self._trials = Trials(nets[0], request.setup, request.calibrate, note)
-                self._uses = costs.uses_per_sample(self._trials.open(model), model)
-            gc.collect()  # That net is as large as the file, and pruning mostly does without.
+                self._uses = costs.uses_per_sample(self._trials.empty(model), model)
         else:
             self._uses = pruning_report.declared_uses(model)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffepy import settings
-from caffepy.blob import Floats, Shape
+from caffepy.blob import Floats, Shape, Weights
 from caffepy.errors import Error, InputError
 from caffepy.formats.netfile import NetFile
 from caffepy.formats.weightsfile import WeightsFile
@@ -163,7 +163,9 @@ class Trials:
         for name, values in self._first.items():
             net.blobs[name].reshape(*values.shape)
         net.reshape()
-        loading.match(net.structure.nodes, model.file.layers, model.path)
+        pairs = loading.match(net.structure.nodes, model.file.layers, model.path)
+        Weights.about_to_change([parameter.storage for parameter, _ in pairs])  # They now count as loaded.
+        weights.require_all(net, Path(model.path))
         return net
 
     def _fed(self, feeds: Sequence[Entry], phase: int) -> Iterator[Batch]:
@@ -268,7 +270,6 @@ class Reference:
 
 def fill(net: Net, file: WeightsFile, path: str) -> None:
     loading.load(net.structure.nodes, file.layers, path)
-    weights.require_all(net, Path(path))
 
 
 def time_in_turns(nets: Sequence[Net], batch: Batch) -> list[float]:
