@@ -3,16 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from caffepy import settings
-from caffepy.blob import Floats, Shape
+from caffepy.blob import Floats, Shape, Weights
 from caffepy.errors import Error, InputError
 from caffepy.formats.netfile import NetFile
+from caffepy.formats.weightsfile import WeightsFile
 from caffepy.layers import registry
 from caffepy.layers.context import Permissions
 from caffepy.net import Net, loading
@@ -65,7 +66,8 @@ def input_layer(name: str, shapes: dict[str, Shape]) -> pb.LayerParameter:
 
 
 def _with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:
-    net = pb.NetParameter(name=file.net.name, state=file.net.state, layer=[entry.spec for entry in entries])
+    net = pb.NetParameter(name=file.net.name, state=file.net.state, quantize=file.net.quantize)
+    net.layer.extend(entry.spec for entry in entries)
     return file._replace(net=net, origins=[entry.origin for entry in entries])
 
 
@@ -151,11 +153,18 @@ class Trials:
         return True
 
     def open(self, model: Model) -> Net:
+        net = self.empty(model)
+        fill(net, model.file, model.path)
+        return net
+
+    def empty(self, model: Model) -> Net:
+        """A net that the model's weights fit. It takes no memory for them until it is filled."""
         net = self._build(self._deployed(model.nets[0]))
         for name, values in self._first.items():
             net.blobs[name].reshape(*values.shape)
         net.reshape()
-        loading.load(net.structure.nodes, model.file.layers, model.path)
+        pairs = loading.match(net.structure.nodes, model.file.layers, model.path)
+        Weights.about_to_change([parameter.storage for parameter, _ in pairs])  # They now count as loaded.
         weights.require_all(net, Path(model.path))
         return net
 
@@ -187,6 +196,9 @@ class Trials:
         else:
             batches = iter([random_inputs(net, self._setup.seed)])
         return islice(batches, self._setup.iterations)
+
+    def reference(self, net: Net) -> "Reference":
+        return Reference(net, self.test_batches(net))
 
     def tuning_batches(self, net: Net, most: int) -> tuple[list[Batch], bool]:
         """Batches of real data, and whether they are others than those that are measured on."""
@@ -224,21 +236,40 @@ class Trials:
                     return self._fed(feeds, pb.TRAIN), True
         return self._fed(self._feeds, pb.TEST), False
 
-    def compare(self, before: Net, after: Net) -> Comparison:
-        names, softmax_axes = _comparable(before)
-        sums: dict[str, Counter[str]] = {name: Counter() for name in names}
+
+class Reference:
+    """The original's outputs, to compare one other net with."""
+
+    def __init__(self, net: Net, batches: Iterator[Batch]) -> None:
+        self._names, self._softmax_axes = names, _ = _comparable(net)
+        self._held: list[tuple[Batch, Batch]] = []
+        self._coming = ((batch, net.infer(batch, names)) for batch in batches)
+
+    def run_ahead(self, most: int) -> bool:
+        """Until it holds that many values. If it gets to the end, it says so and lets go of the net."""
+        for pair in self._coming:
+            self._held.append(pair)
+            if (most := most - sum(x.size for blobs in pair for x in blobs.values())) < 0:
+                return False
+        return True
+
+    def compare(self, net: Net) -> Comparison:
+        sums: dict[str, Counter[str]] = {name: Counter() for name in self._names}
         samples = batches = 0
-        for batch in self.test_batches(before):
+        for batch, olds in chain(self._held, self._coming):
             samples, batches = samples + size_of(batch), batches + 1
-            olds, news = before.infer(batch, names), after.infer(batch, names)
-            for name in names:
-                sums[name].update(_differences(olds[name], news[name], softmax_axes.get(name)))
+            for name, new in net.infer(batch, self._names).items():
+                sums[name].update(_differences(olds[name], new, self._softmax_axes.get(name)))
         return Comparison(
             samples,
             {name: {key: x[key] / batches for key in ("before", "after")} for name, x in sums.items() if "after" in x},
             {name: math.sqrt(x["change"] / (x["norm"] or 1)) for name, x in sums.items() if "norm" in x},
             {name: x["same"] / x["picks"] for name, x in sums.items() if x["picks"]},
         )
+
+
+def fill(net: Net, file: WeightsFile, path: str) -> None:
+    loading.load(net.structure.nodes, file.layers, path)
 
 
 def time_in_turns(nets: Sequence[Net], batch: Batch) -> list[float]:
