@@ -5,7 +5,7 @@ docs/python.md states the promises.
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -42,6 +42,26 @@ class Pending(NamedTuple):
     reads_weights: bool
 
 
+class Callbacks(NamedTuple):
+    """Each is called with a layer's number. While there are any, passes run a layer at a time."""
+
+    before_forward: list[Callable[[int], object]]
+    after_forward: list[Callable[[int], object]]
+    before_backward: list[Callable[[int], object]]
+    after_backward: list[Callable[[int], object]]
+
+
+def _one_by_one(
+    layers: Iterable[int], before: Sequence[Callable[[int], object]], after: Sequence[Callable[[int], object]]
+) -> Iterator[range]:
+    for at in layers:
+        for callback in before:
+            callback(at)
+        yield range(at, at + 1)
+        for callback in after:
+            callback(at)
+
+
 def _covers(outer: range, inner: range | None) -> bool:
     return inner is not None and outer.start <= inner.start and inner.stop <= outer.stop
 
@@ -53,6 +73,7 @@ class Engine:
         self.structure = structure
         self.everything = range(len(structure.nodes))
         self.pending: list[Pending] = []
+        self.callbacks = Callbacks([], [], [], [])
         self._nodes = structure.nodes
         self._choose = choose
         self._mode = settings.default_device
@@ -168,6 +189,14 @@ class Engine:
 
     def forward(self, layers: range, wanted: Collection[Storage], *, only_wanted: bool = False) -> None:
         """With `only_wanted` the other blobs are left stale, rather than computed when somebody reads them."""
+        before, after = self.callbacks[:2]
+        if not (before or after):
+            return self._forward(layers, wanted, only_wanted)
+        with self.lock:
+            for layer in _one_by_one(layers, before, after):
+                self._forward(layer, [top.storage for top in self._nodes[layer.start].tops], False)
+
+    def _forward(self, layers: range, wanted: Collection[Storage], only_wanted: bool) -> None:
         with self.lock:
             self.follow_mode()
             self.fill_pending(lambda pending: pending.layers is not None and not _covers(layers, pending.layers))
@@ -244,6 +273,12 @@ class Engine:
         self.cached(("replay", layers, shapes, skipped), plan)(copies)
 
     def backward(self, layers: range, loss_scale: Storage | None = None) -> None:
+        before, after = self.callbacks[2:]
+        with self.lock:
+            for part in _one_by_one(reversed(layers), before, after) if before or after else [layers]:
+                self._backward(part, loss_scale)
+
+    def _backward(self, layers: range, loss_scale: Storage | None) -> None:
         with self.lock:
             self.follow_mode()
             self.fill_pending()

@@ -2,7 +2,7 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -187,6 +187,42 @@ class Net:
 
     def _backward(self, start: int, end: int) -> None:
         self.engine.backward(range(end, start + 1))
+
+    # Converters and profilers walk a net by these numbers, which count through `_blob_names`.
+
+    @property
+    def _blobs(self) -> list[Blob]:
+        return list(dict.fromkeys(top for node in self.structure.nodes for top in node.tops))
+
+    def _ids(self, blobs: Iterable[Blob]) -> list[int]:
+        return list(map(self._blobs.index, blobs))
+
+    def _top_ids(self, layer: int) -> list[int]:
+        return self._ids(self.structure.nodes[layer].tops)
+
+    def _bottom_ids(self, layer: int) -> list[int]:
+        return self._ids(self.structure.nodes[layer].bottoms)
+
+    @property
+    def _inputs(self) -> list[int]:
+        return self._ids(map(self.blob_named, self.inputs))
+
+    @property
+    def _outputs(self) -> list[int]:
+        return self._ids(map(self.blob_named, self.outputs))
+
+    def before_forward(self, callback: Callable[[int], object]) -> None:
+        """Call this with each layer's number, in a solver's steps too. Layers are then no longer fused."""
+        self.engine.callbacks.before_forward.append(callback)
+
+    def after_forward(self, callback: Callable[[int], object]) -> None:
+        self.engine.callbacks.after_forward.append(callback)
+
+    def before_backward(self, callback: Callable[[int], object]) -> None:
+        self.engine.callbacks.before_backward.append(callback)
+
+    def after_backward(self, callback: Callable[[int], object]) -> None:
+        self.engine.callbacks.after_backward.append(callback)
 
     def infer(self, inputs: Mapping[str, ArrayLike], blobs: Iterable[str] | None = None) -> dict[str, Floats]:
         """The leanest pass: reshape to these inputs and compute only `blobs`, by default the outputs.

@@ -53,13 +53,17 @@ class Stepper:
         self._boundary = boundary(nodes)
         self._copies: defaultdict[Storage, Storage] = defaultdict(Storage)
         self._sources = [node for node in nodes if node.host]
-        self._fusable = not any(
+        self._all_in_graph = not any(
             node.layer.kind.dynamic or (node.host and (node.bottoms or node.layer.blobs)) for node in nodes
         )
         self._losses = [top for node in nodes for top in node.loss_tops]
         self._parameters = {blob.diff_storage: blob.shape for node in nodes for blob in node.layer.blobs}
         outputs = map(engine.structure.blobs.__getitem__, engine.structure.outputs)
         self._wanted = {blob.storage for blob in (*self._losses, *outputs, *self._boundary)}
+
+    @property
+    def _fusable(self) -> bool:
+        return self._all_in_graph and not any(self._engine.callbacks)
 
     @property
     def takes_update(self) -> bool:
