@@ -23,6 +23,8 @@ class Solver:
     """It takes its type from the file. The subclasses impose their own."""
 
     _type: ClassVar[str | None] = None
+    watcher_makers: ClassVar[list[Callable[[], Watcher]]] = []
+    """Every new solver gets a watcher from each."""
 
     def __init__(
         self,
@@ -44,7 +46,7 @@ class Solver:
         self.iter = 0
         self.lr = 0.0
         """The rate of the latest update."""
-        self.watchers: list[Watcher] = []
+        self.watchers: list[Watcher] = [make() for make in self.watcher_makers]
         self.stop_requested = self.snapshot_requested = False
         """A signal handler or another thread may set these. They take effect between iterations."""
         if options.snapshot > 0:
@@ -72,7 +74,7 @@ class Solver:
         self._losses: deque[float] = deque(maxlen=options.average_loss)
         self._callbacks: list[tuple[Callable[[], object], Callable[[], object]]] = []
 
-    def add_callback(self, on_start: Callable[[], object], on_gradients_ready: Callable[[], object]) -> None:
+    def add_callback(self, on_start: Callable[[], object], on_gradients_ready: Callable[[], object] = bool) -> None:
         self._callbacks.append((on_start, on_gradients_ready))
 
     def share_weights(self, net: Net) -> None:
