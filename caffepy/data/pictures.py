@@ -16,8 +16,11 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
 
 
-def decode_picture(source: Path | IO[bytes], name: str, mode: str | None) -> Image.Image:
-    """In 8 bits. With a mode, "L" or "RGB", it is turned upright too; with none it keeps its own channels."""
+def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_deep_grey: bool = False) -> Image.Image:
+    """In 8 bits, unless it is 16-bit grey and that is to be kept.
+
+    With a mode, "L" or "RGB", it is turned upright too; with none it keeps its own channels.
+    """
     try:
         with Image.open(source, formats=_FORMATS) as file:
             file.load()
@@ -27,6 +30,8 @@ def decode_picture(source: Path | IO[bytes], name: str, mode: str | None) -> Ima
         if picture.mode == "F" or (picture.mode == "I" and file.format == "TIFF"):
             raise ValueError("its 32-bit values have no known range; give them as a .npy file")
         if picture.mode.startswith("I"):
+            if keep_deep_grey:
+                return picture
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
         mode = mode or ("RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB")
         if picture.mode == "P":
