@@ -19,6 +19,8 @@ class Layer:
 
     blobs: "ParameterList"
     param_str: str
+    param_str_: str
+    """Its name in Faster R-CNN's fork."""
     phase: int
     type = "Python"
 
@@ -70,7 +72,8 @@ def python(context: LayerContext) -> Layer:
         raise FieldError("python_param", f'names "{options.layer}", but {options.module} has no such subclass of Layer')
     layer = kind(context.spec)
     layer.blobs = context.blobs = ParameterList(context)
-    layer.param_str, layer.phase = options.param_str, int(not context.training)
+    layer.param_str = layer.param_str_ = options.param_str
+    layer.phase = int(not context.training)
     return layer
 
 
