@@ -1,0 +1,3 @@
+from caffepy import Classifier
+
+__all__ = ["Classifier"]

@@ -1,0 +1,7 @@
+"""Another name for `caffepy.scripting.coord_map`."""
+
+import sys
+
+from caffepy.scripting import coord_map
+
+sys.modules[__name__] = coord_map

@@ -1,0 +1,3 @@
+from caffepy import Detector
+
+__all__ = ["Detector"]

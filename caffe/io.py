@@ -1,0 +1,7 @@
+"""Another name for `caffepy.scripting.io`."""
+
+import sys
+
+from caffepy.scripting import io
+
+sys.modules[__name__] = io
