@@ -64,6 +64,7 @@ class Lowering(Placement):
         self.assumptions: list[Callable[[Resolve], bool]] = []
         """Whether each choice that rests on the weights would still be made."""
         self._constants = constants
+        self._shared: dict[Hashable, Tensor] = {}
 
     def tensor(self, value: Value) -> Tensor:
         if value not in self.tensors:
@@ -107,7 +108,15 @@ class Lowering(Placement):
 
     def as_matrix(self, x: Tensor) -> Tensor:
         """With one row for each pixel."""
-        return x if x.pixel_stride is not None else strided.copied(self.program, x, channels_last(len(x.shape)))
+        if x.pixel_stride is not None:
+            return x
+        return self.shared((x, "matrix"), lambda: strided.copied(self.program, x, channels_last(len(x.shape))))
+
+    def shared(self, key: Hashable, make: Callable[[], Tensor]) -> Tensor:
+        """Made once in a program, and so kept in memory until its last use."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
 
     def output(self, value: Value, formula: Expr, operands: Sequence[Value]) -> Output:
         order = channels_last(value.rank)
