@@ -211,6 +211,10 @@ class Net:
     def _outputs(self) -> list[int]:
         return self._ids(map(self.blob_named, self.outputs))
 
+    @property
+    def _blob_loss_weights(self) -> list[float]:
+        return [self.blob_loss_weights[name] for name in self._blob_names]
+
     def before_forward(self, callback: Callable[[int], object]) -> None:
         """Call this with each layer's number, in a solver's steps too. Layers are then no longer fused."""
         self.engine.callbacks.before_forward.append(callback)
@@ -319,6 +323,8 @@ class Net:
         if layer is None:
             raise InputError("set_input_arrays needs a net with a MemoryData layer")
         layer.set_arrays(data, labels)
+
+    _set_input_arrays = set_input_arrays
 
     def save(self, path: PathLike, *, diffs: bool = False) -> None:
         with self.engine.lock:
