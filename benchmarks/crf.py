@@ -81,7 +81,10 @@ def main():
     ours(net, unary, picture)
     laps = []
     for _ in range(args.rounds):
-        (own, scores), (other, expected) = timed(lambda: ours(net, unary, picture)), timed(lambda: theirs(energy, picture))
+        (own, scores), (other, expected) = (
+            timed(lambda: ours(net, unary, picture)),
+            timed(lambda: theirs(energy, picture)),
+        )
         laps.append((own, other))
     powers = np.exp(scores - scores.max(0)).reshape(LABELS, -1)
     errors = np.abs(powers / powers.sum(0) - np.array(expected))

@@ -120,6 +120,21 @@ def test_a_callback_can_change_what_the_next_layer_reads():
     assert (net.forward()["b"] == 7).all()
 
 
+def test_callbacks_change_no_result_of_layers_with_state():
+    def gradients(watched):
+        caffe.set_random_seed(1)
+        chain = [layer(kind, kind, "fc", tops="fc") for kind in ("BatchNorm", "TanH", "Dropout")]
+        first = layer("InnerProduct", "fc", "x", "inner_product_param { num_output: 3 }")
+        net = randomise(build(source("x", 6, 3), first, *chain, layer("EuclideanLoss", "loss", "fc x"), phase=0))
+        for hook in (net.before_forward, net.after_backward) if watched else ():
+            hook(bool)
+        for _ in range(2):
+            net.forward(), net.backward()
+        return np.concatenate([net.params["fc"][0].diff.ravel(), net.params["BatchNorm"][0].data])
+
+    assert_close(gradients(True), gradients(False))
+
+
 def test_preprocess_leaves_its_argument_alone():
     transformer = caffe.io.Transformer({"data": (1, 1, 2, 3)})
     transformer.set_raw_scale("data", 255)

@@ -28,6 +28,7 @@ materials.report(
     {
         "losses": losses,
         "tested": solver.test_nets[0].blobs["loss"].data,
+        "loss weights": list(final._blob_loss_weights),
         "batch": solver.net.layers[0].size,
         "hidden": final.params["hidden"][0].data,
         "gain": final.params["gain"][0].data,

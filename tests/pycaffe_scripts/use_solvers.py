@@ -46,7 +46,7 @@ for kind in ("SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"):
 
     resumed = getattr(caffe, kind + "Solver")(path)
     resumed.restore(kind + "_iter_4.solverstate")
-    resumed.net.set_input_arrays(data, labels)
+    resumed.net._set_input_arrays(data, labels.reshape(-1, 1, 1, 1))
     resumed.step(2)
     results[kind + " losses"] = losses
     results[kind + " weights"] = weights.data.copy()
