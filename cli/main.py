@@ -1,6 +1,7 @@
 """The `caffepy` command. Its subcommands import the library only when they run, so that help is quick."""
 
 import os
+import warnings
 from typing import Any
 
 import click
@@ -12,7 +13,7 @@ from .compare import compare
 from .convert import convert
 from .draw import draw
 from .inspect import inspect
-from .output import report
+from .output import note, report
 from .prune import prune
 from .run import run
 from .test import test
@@ -23,7 +24,9 @@ from .train import train
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *details, **more: note(f"warning: {message}")
+                return super().invoke(ctx)
         except Error as error:
             report(error)
         except MemoryError as error:

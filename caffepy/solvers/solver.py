@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 
 from caffepy import settings
 from caffepy.errors import TrainingError
+from caffepy.formats import caffemodel
 from caffepy.formats.files import PathLike
-from caffepy.net import Net
+from caffepy.net import Net, loading
 from caffepy.net.stepper import Stepper
 from caffepy.solvers import progress, rules, snapshots
 from caffepy.solvers.progress import Watcher
-from caffepy.solvers.scaling import FIRST_SCALE, LossScale
+from caffepy.solvers.scaling import LossScale
 from caffepy.solvers.setup import SolverFile
 from caffepy.solvers.sparsity import Sparsity
 from caffepy.solvers.update import Updater
@@ -23,10 +24,12 @@ class Solver:
     """It takes its type from the file. The subclasses impose their own."""
 
     _type: ClassVar[str | None] = None
+    watcher_makers: ClassVar[list[Callable[[], Watcher]]] = []
+    """Every new solver gets a watcher from each."""
 
     def __init__(
         self,
-        path: PathLike,
+        path: PathLike | SolverFile,
         *,
         stages: Sequence[str] = (),
         level: int | None = None,
@@ -37,14 +40,14 @@ class Solver:
     ) -> None:
         """`seed` and `weights` override the file's. `net_settings` are `Net`'s threads, precision and device.
 
-        With `keep_zeros`, the weights of Convolution, Deconvolution and InnerProduct layers that are zero stay so.
+        With `keep_zeros`, the zeros stay in all weights that `caffepy prune` can prune.
         """
-        file = SolverFile(path, self._type)
+        file = path if isinstance(path, SolverFile) else SolverFile(path, self._type)
         self.param = options = file.options
         self.iter = 0
         self.lr = 0.0
         """The rate of the latest update."""
-        self.watchers: list[Watcher] = []
+        self.watchers: list[Watcher] = [make() for make in self.watcher_makers]
         self.stop_requested = self.snapshot_requested = False
         """A signal handler or another thread may set these. They take effect between iterations."""
         if options.snapshot > 0:
@@ -60,19 +63,23 @@ class Solver:
             [name.strip() for names in options.weights for name in names.split(",")] if weights is None else weights
         )
         """The files that it started from."""
+        lenient = options.HasField("ignore_shape_mismatch") and options.ignore_shape_mismatch
         for source in self.weights:
             for net in (self.net, *(net for net in self.test_nets if net.params.keys() - self.net.params.keys())):
-                net.copy_from(source)
+                if lenient:
+                    loading.load(net.engine.structure.nodes, caffemodel.read_weights(source), str(source), lenient=True)
+                else:
+                    net.copy_from(source)
         self._stepper = Stepper(self.net.engine)
         self._update = Updater(self.net.engine, options)
-        self._scale = LossScale()
+        self._scale = LossScale(file.train_file.net.global_grad_scale)
         self._sparsity = Sparsity(self.net.structure.nodes, options, keep_zeros, self._note)
         self._steps_down = 0
         self._snapshot_at: int | None = None
         self._losses: deque[float] = deque(maxlen=options.average_loss)
         self._callbacks: list[tuple[Callable[[], object], Callable[[], object]]] = []
 
-    def add_callback(self, on_start: Callable[[], object], on_gradients_ready: Callable[[], object]) -> None:
+    def add_callback(self, on_start: Callable[[], object], on_gradients_ready: Callable[[], object] = bool) -> None:
         self._callbacks.append((on_start, on_gradients_ready))
 
     def share_weights(self, net: Net) -> None:
@@ -158,7 +165,7 @@ class Solver:
         if options.lr_policy == "multistep" and self._steps_down != before:
             self._note(f"MultiStep Status: Iteration {self.iter}, step = {self._steps_down}")
         self.lr = rules.learning_rate(options, self.iter, self._steps_down)
-        self._update.rate.view(())[...] = self.lr * rules.bias_correction(options, self.iter)
+        self._update.schedule(self.iter, self.lr)
 
     def _count_update(self) -> None:
         if self._update.may_overflow:
@@ -208,6 +215,7 @@ class Solver:
         self._note("Optimization Done.")
 
     def snapshot(self) -> None:
+        self._sparsity.freeze()
         nets = [self.net, *self.test_nets]
         resume = snapshots.positions(nets)
         snapshots.add_masks(resume, self._update.parameters)
@@ -224,10 +232,9 @@ class Solver:
     def restore(self, path: PathLike) -> None:
         state = snapshots.restore(Path(path), [self.net, *self.test_nets], self._update.history)
         self.iter, self._steps_down, self._snapshot_at = state.iteration, state.steps_down, None
-        self._scale.value, self._scale.clean_steps = state.resume.loss_scale or FIRST_SCALE, state.resume.clean_steps
-        if state.resume.mask:
-            snapshots.restore_masks(state.resume, self._update.parameters)
-            self._sparsity.restored()
+        self._scale.value = state.resume.loss_scale or self._scale.first
+        self._scale.clean_steps = state.resume.clean_steps
+        self._sparsity.restored(snapshots.restore_masks(state.resume, self._update.parameters))
         self._note(f"Resuming from {path}")
 
 

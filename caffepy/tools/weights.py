@@ -12,8 +12,8 @@ from caffepy.net import Net
 
 SUFFIXES = (".caffemodel", ".caffemodel.h5")
 _ARRAY_SUFFIXES = (".safetensors", ".npz")
-_GAINS = {"BatchNorm": (1, 2, 3), "BN": (0, 3), "Scale": (0,), "Normalize": (0,)}
-"""The blobs that have to lie near 1."""
+_GAINS = {"BatchNorm": (1, 2, 3), "BN": (0, 3), "Normalize": (0,), "Scale": (0,)}
+"""The blobs that should be near 1."""
 
 
 def _holds_weights(path: Path) -> bool:
@@ -33,11 +33,12 @@ def beside(net_path: Path) -> list[Path]:
 
 
 def _defines_own_weights(layer: LayerContext) -> bool:
-    """Fixed upsampling and fixed scales are often left out of the weights file."""
+    """Fixed upsampling, scales and CRFs are often left out of the weights file."""
     spec = layer.spec
     frozen = len(spec.param) == len(layer.blobs) and not any(param.lr_mult for param in spec.param)
     fixed_scale = spec.scale_param.HasField("filler") and spec.scale_param.filler.type == "constant"
-    return frozen and (spec.convolution_param.weight_filler.type == "bilinear" or fixed_scale)
+    fixed_crf = layer.type == "MultiStageMeanfield"
+    return frozen and (spec.convolution_param.weight_filler.type == "bilinear" or fixed_scale or fixed_crf)
 
 
 def _unloaded(net: Net) -> list[LayerContext]:
