@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caffepy.data.batches import AUGMENTATION, Batch, in_parallel, shuffled, skipped
-from caffepy.data.pictures import read_planes
+from caffepy.data.pictures import SUFFIXES, read_planes
 from caffepy.data.transformer import Planes, Transformer
 from caffepy.errors import FieldError, FormatError, Place
 from caffepy.formats.files import read_text
@@ -23,10 +23,12 @@ class Listed(NamedTuple):
         return Path(root, self.name.lstrip("/")) if os.path.isdir(root) and root else Path(root + self.name)
 
 
-def read_list(path: str | Path) -> list[Listed]:
-    """Each line is a path, which may hold spaces, and then a label."""
-    entries = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+def read_list(path: str | Path, *, may_lack_labels: bool = False) -> list[Listed]:
+    """Each line is a path, which may hold spaces, and then a label. A list with no labels at all may stand for 0s."""
+    entries, lines = [], read_text(path).split("\n")
+    if may_lack_labels and all(line.strip().lower().endswith(SUFFIXES) for line in lines if line.strip()):
+        lines = [f"{line} 0" for line in lines if line.strip()]
+    for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 name, label = line.strip().rsplit(None, 1)
