@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,17 +14,22 @@ from .output import note
 
 if TYPE_CHECKING:
     from caffepy.solvers import Solver
+    from caffepy.solvers.progress import Watcher
+
+SIGNAL_EFFECTS = {"SIGINT": "stop", "SIGTERM": "stop", "SIGHUP": "snapshot"}
 
 
 @contextmanager
-def _obeying_signals(solver: "Solver") -> Iterator[None]:
+def _obeying_signals(solver: "Solver", effects: Mapping[str, str]) -> Iterator[None]:
     def stop(number: int, frame: object) -> None:
         solver.stop_requested = True
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C does not wait.
 
-    handlers: dict[int, Any] = {signal.SIGINT: stop, signal.SIGTERM: stop}
-    if hasattr(signal, "SIGHUP"):
-        handlers[signal.SIGHUP] = lambda number, frame: setattr(solver, "snapshot_requested", True)
+    def snapshot(number: int, frame: object) -> None:
+        solver.snapshot_requested = True
+
+    actions: dict[str, Any] = {"stop": stop, "snapshot": snapshot, "none": signal.SIG_IGN}
+    handlers = {getattr(signal, name): actions[effect] for name, effect in effects.items() if hasattr(signal, name)}
     before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield
@@ -60,21 +65,35 @@ def train(
     """
     if weights and snapshot:
         raise click.UsageError("give -w to fine-tune or --snapshot to resume, not both")
+    given = click.get_current_context().get_parameter_source
+    unset = (name for name in ("seed", "level", "device") if given(name) == click.core.ParameterSource.DEFAULT)
+    run_solver(solver_path, weights, snapshot, metrics, plot, settings | dict.fromkeys(unset))
+
+
+def run_solver(
+    solver_path: Path,
+    weights: Sequence[str],
+    snapshot: Path | None,
+    metrics: Path | None,
+    plot: Path | None,
+    settings: dict[str, Any],
+    display: "Watcher | None" = None,
+    signal_effects: Mapping[str, str] = SIGNAL_EFFECTS,
+) -> None:
+    """`settings` are the solver's. With no device in them, the file chooses."""
     from caffepy.solvers import Solver
     from caffepy.solvers.setup import wanted_device
-    from caffepy.tools.log import CaffeLog
+    from caffepy.tools.log import CaffeLog, ignored_layer_lines, log_magnitudes
     from caffepy.tools.metrics import Metrics
 
     from .training_bar import TrainingBar
 
-    given = click.get_current_context().get_parameter_source
-    settings |= {name: None for name in ("seed", "level") if given(name) == click.core.ParameterSource.DEFAULT}
     remark = ""
-    if given("device") == click.core.ParameterSource.DEFAULT:
+    if settings["device"] is None:
         settings["device"], remark = wanted_device(solver_path)
     solver = Solver(solver_path, weights=weights or (() if snapshot else None), **settings)
     recorder = Metrics(solver.param.display or 20, metrics, plot, resumes=bool(snapshot))
-    display = TrainingBar(solver.param.max_iter) if sys.stderr.isatty() else CaffeLog(_log)
+    display = display or (TrainingBar(solver.param.max_iter) if sys.stderr.isatty() else CaffeLog(_log))
     solver.watchers += [display, recorder]
     if remark:
         display.noted(remark)
@@ -82,8 +101,12 @@ def train(
         display.noted(f"Using GPU {chosen.device} in {chosen.precision}")
     for source in solver.weights:
         display.noted(f"Finetuning from {source}")
+        for line in ignored_layer_lines(source, [solver.net, *solver.test_nets]):
+            display.noted(line)
+    if solver.param.debug_info:
+        log_magnitudes(solver, display.noted)
     try:
-        with _obeying_signals(solver):
+        with _obeying_signals(solver, signal_effects):
             solver.solve(snapshot)
     finally:
         if isinstance(display, TrainingBar):
