@@ -1,6 +1,5 @@
 """The `caffepy` command. Its subcommands import the library only when they run, so that help is quick."""
 
-import os
 from typing import Any
 
 import click
@@ -8,11 +7,13 @@ import click
 from caffepy import __version__
 from caffepy.errors import Error
 
+from .binary.names import is_caffe_call
 from .compare import compare
 from .convert import convert
 from .draw import draw
 from .inspect import inspect
 from .output import report
+from .process import as_errors, quieten_blas
 from .prune import prune
 from .run import run
 from .test import test
@@ -21,17 +22,19 @@ from .train import train
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if is_caffe_call(args):
+            from .binary.commands import CAFFE
+
+            ctx.exit(CAFFE.run(args, trusting=False))
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with as_errors():
+                return super().invoke(ctx)
         except Error as error:
             report(error)
-        except MemoryError as error:
-            report(Error(f"out of memory: {error}", help="try a smaller input or batch size"))
-        except BrokenPipeError:
-            raise  # click ends quietly.
-        except OSError as error:
-            report(Error(f"{error.filename or 'cannot write the results'}: {error.strerror or error}"))
         ctx.exit(1)
 
 
@@ -42,6 +45,8 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="caffepy")
 def main() -> None:
-    """Run, train and prune Caffe models."""
-    # caffepy has its own threads, and OpenBLAS's would spin beside them from the moment NumPy loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    """Run, train and prune Caffe models.
+
+    The `caffe` binary's command lines work too, as in `caffepy train -solver solver.prototxt`.
+    """
+    quieten_blas()

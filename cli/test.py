@@ -1,7 +1,7 @@
 """caffepy test"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,18 @@ from caffepy.errors import InputError
 
 from . import options
 from .output import as_json, progress, show
+
+if TYPE_CHECKING:
+    from caffepy.net import Net
+
+
+def require_data_and_weights(net: "Net", weights: Path | None) -> None:
+    from caffepy.tools.weights import require_all
+
+    if net.inputs:
+        help = "give the net that it was trained with, or use `caffepy run`"
+        raise InputError(f'{net.structure.path} has no data layer for its input "{net.inputs[0]}"', help=help)
+    require_all(net, weights)
 
 
 @click.command()
@@ -22,13 +34,9 @@ def test(net_path: Path, weights: Path | None, iterations: int, json_output: boo
     """Average a net's outputs, such as its accuracy, over batches from its data layers."""
     from caffepy.solvers.progress import evaluate
     from caffepy.tools.log import score_lines
-    from caffepy.tools.weights import require_all
 
     net, weights = options.open_net(net_path, weights, **runtime)
-    if net.inputs:
-        help = "give the net that it was trained with, or use `caffepy run`"
-        raise InputError(f'{net_path} has no data layer for its input "{net.inputs[0]}"', help=help)
-    require_all(net, weights)
+    require_data_and_weights(net, weights)
     with progress(iterations, "batch") as advance:
         means = evaluate(net, iterations, readable=False, before_batch=advance) or []
     if json_output:

@@ -5,7 +5,8 @@ and it takes `1_0` for ten, which Caffe does not.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import cycle, islice
 from typing import Any, NoReturn
 
@@ -22,6 +23,7 @@ _TOKEN = re.compile(
 )
 _INTEGER = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,22}|[1-9][0-9]{0,19}")
 _FLOAT = re.compile(r"(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?(?=f?$)|(?:inf|infinity|nan)$", re.I)
+_REST_OF_LINE = re.compile(r"[ \t]*[,;]?[ \t]*\n*")
 _BOOLS = {"true": True, "True": True, "t": True, "1": True, "false": False, "False": False, "f": False, "0": False}
 _CLOSERS = {"{": "}", "<": ">"}
 _END = ""
@@ -67,6 +69,26 @@ class Prototxt:
             if at in new:
                 pieces += [self._text[done : match.start(1)], new[at]]
                 done = match.end(1)
+        return "".join(pieces) + self._text[done:]
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return [match.span(1) for match in _TOKEN.finditer(self._text)]
+
+    def _stretch(self, block: range) -> slice:
+        return slice(self._spans[block.start][0], self._spans[block.stop - 1][1])
+
+    def text_of(self, block: range) -> str:
+        return self._text[self._stretch(block)]
+
+    def with_blocks(self, changes: Mapping[range, str]) -> str:
+        """The text, with other text for some top-level blocks. One that becomes empty takes its line along."""
+        pieces, done = [], 0
+        for block in sorted(changes, key=lambda block: block.start):
+            stretch = self._stretch(block)
+            pieces += [self._text[done : stretch.start], changes[block]]
+            rest = None if changes[block] else _REST_OF_LINE.match(self._text, stretch.stop)
+            done = rest.end() if rest else stretch.stop
         return "".join(pieces) + self._text[done:]
 
     def _numbers_of(self, block: range, field: str) -> Iterator[int]:

@@ -1,0 +1,47 @@
+"""Writing a changed net back as text, with the comments and the layout of all that has not changed."""
+
+from collections import defaultdict
+
+from google.protobuf import text_format
+from google.protobuf.message import Message
+
+from caffepy.errors import FormatError
+from caffepy.formats import files
+from caffepy.formats.netfile import NetFile
+from caffepy.formats.prototxt import Prototxt
+from caffepy.schema import messages as pb
+
+_LAYER_FIELDS = ("layer", "layers", "input", "input_dim", "input_shape")
+
+
+def printed(message: Message) -> str:
+    return text_format.MessageToString(message, as_utf8=True)
+
+
+def _spells(text: str, net: pb.NetParameter) -> bool:
+    parsed = pb.NetParameter()
+    try:
+        Prototxt(text, "", parsed)
+    except FormatError:
+        return False
+    return parsed == net
+
+
+def net_text(file: NetFile) -> str:
+    """Each layer takes the place of its origin. Where that cannot be done, as in a [list], all is printed afresh."""
+    source = file.origins[0].source
+    blocks = [block for name in _LAYER_FIELDS for block in source.blocks.get(name, ())]
+    layer_blocks = {block for name in _LAYER_FIELDS[:2] for block in source.blocks.get(name, ())}
+    first = min(blocks, key=lambda block: block.start)
+    texts: defaultdict[range, list[str]] = defaultdict(list)
+    for spec, origin in zip(file.net.layer, file.origins, strict=True):
+        alone, old = pb.NetParameter(layer=[spec]), source.text_of(origin.block)
+        place = origin.block if origin.block in layer_blocks else first
+        texts[place].append(old if _spells(old, alone) else printed(alone).rstrip())
+    text = source.with_blocks({block: "\n".join(texts[block]) for block in blocks})
+    return text if _spells(text, file.net) else printed(file.net)
+
+
+def write_text(path: files.PathLike, text: str) -> None:
+    with files.write_atomically(path) as file:
+        file.write(text.encode())

@@ -1,0 +1,1 @@
+"""The command lines of the `caffe` binary and of its tools."""
