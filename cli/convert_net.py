@@ -1,8 +1,52 @@
 """caffepy convert net"""
 
+from functools import cache
+from pathlib import Path
+from typing import Any
+
 import click
+
+from . import options
+from .output import note, show
+
+
+def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    for name, _, text in (text.rpartition("=") for text in texts):
+        sizes = text.lower().replace(",", "x").split("x")
+        if not all(size.isdecimal() and 0 < int(size) < 2**31 for size in sizes):
+            raise click.BadParameter(f'must be like 1x3x224x224 or data=1x3x224x224, got "{text}"')
+        shapes[name] = tuple(map(int, sizes))
+    return shapes
 
 
 @click.command()
-def net() -> None:
-    raise NotImplementedError
+@click.argument("source", metavar="IN", type=options.FILE)
+@click.argument("output", metavar="OUT", type=options.FILE)
+@click.option("--deploy", is_flag=True, help="Inputs in place of data layers, and predictions in place of losses.")
+@click.option("--fold", is_flag=True, help="Fold BatchNorm and Scale into the weights before them.")
+@options.weights
+@click.option("--weights-out", type=options.FILE, metavar="FILE", help="Where the folded weights go.")
+@click.option(
+    "--input-shape",
+    "input_shapes",
+    multiple=True,
+    metavar="[NAME=]NxCxHxW",
+    callback=_shapes,
+    help="An input's shape. Repeatable.",
+)
+@options.state
+@options.allow_python
+def net(source: Path, output: Path, fold: bool, **choices: Any) -> None:
+    """Write a net in the current format, as a deploy net, or folded.
+
+    The layers that do not change keep their comments. OUT may be IN.
+    """
+    if fold != bool(choices["weights_out"]) or (fold and not choices["weights"]):
+        raise click.UsageError("folding needs all of --fold, -w WEIGHTS and --weights-out FILE")
+    if not (fold or choices["deploy"]) and any(choices[x] for x in ("weights", "input_shapes", "stages", "level")):
+        raise click.UsageError("-w, --input-shape, --stage and --level need --deploy or --fold")
+    from caffepy.tools import net_conversion
+
+    lines = net_conversion.convert(source, output, net_conversion.Request(**choices), cache(note))
+    show("\n".join([f"wrote {' and '.join(str(path) for path in (output, choices['weights_out']) if path)}", *lines]))

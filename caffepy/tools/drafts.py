@@ -1,0 +1,40 @@
+"""A net's layers while they are being rewritten."""
+
+import copy
+from collections.abc import Sequence
+
+from caffepy.formats.netfile import NetFile
+from caffepy.net.wiring import Entry, insert_splits, select_layers
+from caffepy.schema import messages as pb
+
+Top = tuple[int, int]
+"""A layer's position, and that of one of its tops. A layer that works in place makes a new one."""
+
+
+def chosen(file: NetFile, state: pb.NetState) -> list[Entry]:
+    """Copies of the layers of that state, without their rules."""
+    entries = select_layers(file, state)
+    for entry in entries:
+        entry.spec.ClearField("include")
+        entry.spec.ClearField("exclude")
+    return entries
+
+
+def with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:
+    net = copy.deepcopy(file.net)
+    del net.layer[:]
+    net.layer.extend(entry.spec for entry in entries)
+    return file._replace(net=net, origins=[entry.origin for entry in entries])
+
+
+def sources(entries: Sequence[Entry], file: NetFile) -> list[list[Top]]:
+    """For each layer, the tops that it reads."""
+    insert_splits(
+        [entry._replace(spec=copy.deepcopy(entry.spec)) for entry in entries], file
+    )  # It names what is amiss.
+    latest: dict[str, Top] = {}
+    found = []
+    for index, entry in enumerate(entries):
+        found.append([latest[name] for name in entry.spec.bottom])
+        latest |= {name: (index, at) for at, name in enumerate(entry.spec.top)}
+    return found
