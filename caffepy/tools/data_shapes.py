@@ -35,7 +35,7 @@ def _by_definition(spec: pb.LayerParameter, note: Callable[[str], None]) -> Shap
     values, mean = _values(spec), list[int]()
     with suppress(Error):
         mean = list(read_blob(values["mean_file"]).shape[-3:]) if "mean_file" in values else []
-    sizes = [
+    sizes: list[list[Any]] = [
         *([values.get(name) for name in pair] for pair in (("crop_h", "crop_w"), ("crop_height", "crop_width"))),
         [values.get("crop_size")] * 2,
         *([values.get(name) for name in pair] for pair in (("height", "width"), ("new_height", "new_width"))),

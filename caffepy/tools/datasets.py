@@ -110,8 +110,8 @@ def mean_picture(database: Database, advance: Callable[[], object]) -> Reals:
 
 
 def _feature_datum(values: Floats) -> bytes:
-    channels, height, *rest = (*values.shape, 1, 1, 1)
-    header = pb.Datum(channels=channels, height=height, width=math.prod(rest))
+    shape: list[int] = [*values.shape, 1, 1]
+    header = pb.Datum(channels=shape[0], height=shape[1], width=math.prod(shape[2:]))
     fields = np.empty(values.size, _UNPACKED_FLOAT)  # protobuf would make a Python float of each.
     fields["tag"], fields["value"] = _FLOAT_DATA_TAG, values.ravel()
     return header.SerializeToString() + fields.tobytes()

@@ -1,6 +1,7 @@
 """From a net that trains to one that predicts: which layers stay, and what takes the place of the losses."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from caffepy.errors import NetError
 from caffepy.formats.netfile import NetFile
@@ -23,19 +24,23 @@ def _is_loss(spec: pb.LayerParameter) -> bool:
 
 
 def _predicting_layers(file: NetFile, state: pb.NetState, note: Callable[[str], None]) -> list[Entry]:
-    """Those of the TEST phase. Where that has no data, the data layers of TRAIN stand in."""
+    """Those of the TEST phase. Where that lacks data or has no loss, the layers of other states stand in."""
     stages = {stage for spec in file.net.layer for rule in spec.include for stage in rule.stage}
     if not state.stage and "deploy" in stages:
         note('took the layers of the stage "deploy"')
         state = pb.NetState(phase=state.phase, level=state.level, stage=["deploy"])
     entries = drafts.chosen(file, state)
+    others = [Entry(drafts.without_rules(spec), origin) for spec, origin in zip(file.net.layer, file.origins, strict=True)]
     made = {top for entry in entries for top in entry.spec.top if top not in entry.spec.bottom}
-    missing = {bottom for entry in entries for bottom in entry.spec.bottom} - made
-    training = drafts.chosen(file, pb.NetState(phase=pb.TRAIN, level=state.level, stage=state.stage))
-    return [
-        *(x for x in training if not x.spec.bottom and missing & set(x.spec.top) and made.isdisjoint(x.spec.top)),
-        *entries,
-    ]
+    read = {bottom for entry in entries for bottom in entry.spec.bottom}
+    for entry in others:
+        if not entry.spec.bottom and made.isdisjoint(entry.spec.top) and not read.isdisjoint(entry.spec.top):
+            entries.append(entry)
+            made.update(entry.spec.top)
+    if not any(_is_loss(entry.spec) for entry in entries):
+        entries += [entry for entry in others if _is_loss(entry.spec) and made.issuperset(entry.spec.bottom)]
+    order = {origin: index for index, origin in enumerate(file.origins)}
+    return sorted(entries, key=lambda entry: order[entry.origin])
 
 
 class _Wiring:
@@ -77,13 +82,14 @@ class _Wiring:
 def _detection_head(loss: pb.LayerParameter, fresh: Callable[[str], str]) -> Iterator[pb.LayerParameter]:
     """With the thresholds of SSD's own deploy nets."""
     options, (boxes, scores, priors) = loss.multibox_loss_param, loss.bottom[:3]
-    by_class = [
+    steps: list[tuple[str, dict[str, Any]]] = [
         ("reshape", {"type": "Reshape", "reshape_param": {"shape": {"dim": [0, -1, options.num_classes]}}}),
         ("softmax", {"type": "Softmax", "softmax_param": {"axis": 2}}),
         ("flatten", {"type": "Flatten"}),
     ]
-    logistic = options.conf_loss_type == options.LOGISTIC
-    for suffix, fields in [("sigmoid", {"type": "Sigmoid"})] if logistic else by_class:
+    if options.conf_loss_type == options.LOGISTIC:
+        steps = [("sigmoid", {"type": "Sigmoid"})]
+    for suffix, fields in steps:
         name = fresh(f"{loss.bottom[1]}_{suffix}")
         yield pb.LayerParameter(name=name, bottom=[scores], top=[name], **fields)
         scores = name

@@ -11,13 +11,15 @@ Top = tuple[int, int]
 """A layer's position, and that of one of its tops. A layer that works in place makes a new one."""
 
 
+def without_rules(spec: pb.LayerParameter) -> pb.LayerParameter:
+    spec = copy.deepcopy(spec)
+    spec.ClearField("include")
+    spec.ClearField("exclude")
+    return spec
+
+
 def chosen(file: NetFile, state: pb.NetState) -> list[Entry]:
-    """Copies of the layers of that state, without their rules."""
-    entries = select_layers(file, state)
-    for entry in entries:
-        entry.spec.ClearField("include")
-        entry.spec.ClearField("exclude")
-    return entries
+    return [entry._replace(spec=without_rules(entry.spec)) for entry in select_layers(file, state)]
 
 
 def with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:

@@ -46,7 +46,7 @@ class Folded(NamedTuple):
 
 
 def _affine(file: NetFile, entry: Entry, node: Node) -> Affine | None:
-    """What the layer does to each channel, measured by running it. None if it does more, as with a batch's statistics."""
+    """What the layer does to each channel, found by running it. None if it does more, as by batch statistics."""
     spec, shape = copy.deepcopy(entry.spec), node.bottoms[0].shape
     if len(shape) < 2:
         return None
@@ -169,7 +169,8 @@ def _run_alike(nets: tuple[Net, Net], watched: Collection[str]) -> None:
         tops = []
         for net, start, index in zip(nets, starts, indices, strict=True):
             tops.append([top for node in net.structure.nodes[index : index + 1] for top in node.tops])
-            wanted = [blob.storage for blob in (*tops[-1], *map(net.blobs.__getitem__, watched))]
+            read_later = (blob for node in net.structure.nodes[index + 1 :] for blob in node.bottoms)
+            wanted = [blob.storage for blob in (*tops[-1], *read_later, *map(net.blobs.__getitem__, watched))]
             net.engine.forward(range(start, min(index + 1, len(net.layers))), wanted, only_wanted=True)
         for chosen, copied in zip(*tops, strict=True):
             copied.reshape(*chosen.shape)

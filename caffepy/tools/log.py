@@ -40,7 +40,7 @@ def _magnitude_lines(net: Net) -> Iterator[str]:
         start = f"    [Forward] Layer {node.name},"
         for name, top in zip(node.top_names, node.tops, strict=True):
             if top in node.final_tops:
-                yield f"{start} top blob {name} data: {_magnitude(top.read())}"
+                yield f"{start} top blob {name} data: {_magnitude(top.data)}"
         yield from (f"{start} param blob {at} data: {_magnitude(x.read())}" for at, x in enumerate(node.layer.blobs))
     first_readers = {blob: node for node in reversed(nodes) for blob in node.bottoms}
     for node in (node for node in reversed(nodes) if node.runs_backward):

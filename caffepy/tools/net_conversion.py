@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,10 @@ def _input_layer(name: str, shapes: Mapping[str, Shape]) -> pb.LayerParameter:
     return pb.LayerParameter(name=name, type="Input", top=shapes, input_param=options)
 
 
+def _declared_shapes(spec: pb.LayerParameter) -> dict[str, Shape]:
+    return {top: tuple(shape.dim) for top, shape in zip(spec.top, cycle(spec.input_param.shape), strict=False)}
+
+
 def _same_file(first: Path, second: Path) -> bool:
     return os.path.realpath(first) == os.path.realpath(second)
 
@@ -58,8 +63,7 @@ class _Conversion:
 
     def reshaped_inputs(self, entries: Sequence[Entry], given: Mapping[str, Shape]) -> None:
         for spec in (entry.spec for entry in entries if entry.spec.type == "Input" and given.keys() & entry.spec.top):
-            own = [tuple(shape.dim) for shape in spec.input_param.shape] * len(spec.top)
-            shapes = dict(zip(spec.top, own, strict=False)) | {top: given[top] for top in spec.top if top in given}
+            shapes = {**_declared_shapes(spec), **given}
             for top in set(spec.top) - shapes.keys():
                 raise InputError(f'the input "{top}" needs a shape too')
             spec.input_param.CopyFrom(_input_layer("", {top: shapes[top] for top in spec.top}).input_param)
@@ -87,8 +91,7 @@ class _Conversion:
                 if options := data_shapes.preparation(entry.spec):
                     self.note(f'"{entry.spec.top[0]}" now has to come prepared, as by `caffepy run {options}`')
             elif entry.spec.type == "Input" and not set(entry.spec.top) <= set(read):
-                shapes = dict(zip(entry.spec.top, [*entry.spec.input_param.shape] * len(entry.spec.top), strict=False))
-                if kept := {top: tuple(shape.dim) for top, shape in shapes.items() if top in read}:
+                if kept := {top: shape for top, shape in _declared_shapes(entry.spec).items() if top in read}:
                     whole[index] = single[index] = entry._replace(spec=_input_layer(entry.spec.name, kept))
         return single if self.sample_shapes(whole) in (None, self.sample_shapes(single)) else whole
 

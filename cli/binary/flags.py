@@ -106,5 +106,5 @@ def describe(flags: Flags) -> str:
     for name, flag in flags.items():
         value = "|".join(flag.choices) or {bool: "", int: "N", str: "TEXT"}[flag.kind]
         default = f" Default: {flag.default}." if flag.default and flag.kind is not bool else ""
-        rows += [f"  {f'-{name} {value}':35}{flag.help}{default}"] * bool(flag.help)
+        rows += [f"  {f'-{name} {value}':37}{flag.help}{default}"] * bool(flag.help)
     return "\n".join(rows)
