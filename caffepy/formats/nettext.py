@@ -28,15 +28,13 @@ def _spells(text: str, net: pb.NetParameter) -> bool:
 
 
 def net_text(file: NetFile) -> str:
-    """Each layer takes the place of its origin. Where that cannot be done, as in a [list], all is printed afresh."""
+    """Each layer takes the place of its origin. If that would change their order, all is printed afresh."""
     source = file.origins[0].source
-    blocks = [block for name in _LAYER_FIELDS for block in source.blocks.get(name, ())]
-    layer_blocks = {block for name in _LAYER_FIELDS[:2] for block in source.blocks.get(name, ())}
-    first = min(blocks, key=lambda block: block.start)
+    blocks = [block for block, name in source.statements.items() if name in _LAYER_FIELDS]
     texts: defaultdict[range, list[str]] = defaultdict(list)
     for spec, origin in zip(file.net.layer, file.origins, strict=True):
         alone, old = pb.NetParameter(layer=[spec]), source.text_of(origin.block)
-        place = origin.block if origin.block in layer_blocks else first
+        place = origin.block if source.statements.get(origin.block) in ("layer", "layers") else blocks[0]
         texts[place].append(old if _spells(old, alone) else printed(alone).rstrip())
     text = source.with_blocks({block: "\n".join(texts[block]) for block in blocks})
     return text if _spells(text, file.net) else printed(file.net)

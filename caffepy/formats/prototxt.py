@@ -39,6 +39,8 @@ class Prototxt:
         """For each top-level field, the tokens of each of its values, starting with the field's name."""
         self.inner_blocks: dict[tuple[str, int], dict[str, list[range]]] = {}
         """Likewise for the fields inside a top-level field's first, second, ... value."""
+        self.statements: dict[range, str] = {}
+        """The tokens of each top-level field as it is written, so that a [list] is one, and its name."""
         self._outermost = ("", 0)
         self._text = text
         self._tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
@@ -82,7 +84,7 @@ class Prototxt:
         return self._text[self._stretch(block)]
 
     def with_blocks(self, changes: Mapping[range, str]) -> str:
-        """The text, with other text for some top-level blocks. One that becomes empty takes its line along."""
+        """The text, with other text for some statements. One that becomes empty takes its line along."""
         pieces, done = [], 0
         for block in sorted(changes, key=lambda block: block.start):
             stretch = self._stretch(block)
@@ -147,6 +149,8 @@ class Prototxt:
                     self._value(message, field, current, self._at)
             else:
                 self._value(message, field, current if repeated else None, start)
+            if not self._open:
+                self.statements[range(start, self._at)] = name
             if self._tokens[self._at] in (",", ";"):
                 self._at += 1
 

@@ -19,7 +19,10 @@ def _values(message: Any) -> dict[str, Any]:
     """The fields that a layer sets, at any depth. The forks' data layers mostly agree on their names."""
     found: dict[str, Any] = {}
     for field, value in message.ListFields():
-        found |= _values(value) if hasattr(value, "ListFields") else {field.name: value}
+        if field.message_type is None:
+            found[field.name] = value
+        for block in () if field.message_type is None else value if hasattr(value, "append") else [value]:
+            found |= _values(block)
     return found
 
 

@@ -30,7 +30,9 @@ def _predicting_layers(file: NetFile, state: pb.NetState, note: Callable[[str], 
         note('took the layers of the stage "deploy"')
         state = pb.NetState(phase=state.phase, level=state.level, stage=["deploy"])
     entries = drafts.chosen(file, state)
-    others = [Entry(drafts.without_rules(spec), origin) for spec, origin in zip(file.net.layer, file.origins, strict=True)]
+    others = [
+        Entry(drafts.without_rules(spec), origin) for spec, origin in zip(file.net.layer, file.origins, strict=True)
+    ]
     made = {top for entry in entries for top in entry.spec.top if top not in entry.spec.bottom}
     read = {bottom for entry in entries for bottom in entry.spec.bottom}
     for entry in others:
