@@ -76,6 +76,10 @@ FOLDS = {
         "Slice InnerProduct BatchNorm",
     ),
     "after-relu": (conv() + layer("ReLU", "r", "c", tops="c") + norm() + scale("c", "s"), "Convolution ReLU Scale"),
+    "segnet": (conv() + layer("BN", "n", "c", "bn_param { bn_mode: INFERENCE }"), "Convolution"),
+    "segnet-learning": (conv() + layer("BN", "n", "c", "bn_param { bn_mode: LEARN }"), "Convolution BN"),
+    "pspnet": (conv() + layer("BN", "n", "c", "bn_param { frozen: true eps: 9 }"), "Convolution"),
+    "forks-depthwise": (conv(kind="ConvolutionDepthwise") + norm() + scale(), "ConvolutionDepthwise"),
     "five-blobs-alone": (norm("x", "n", "scale_bias: true"), "Scale"),
     "around-a-choice": (
         conv() + norm() + layer("Pooling", "p", "c", POOL, tops="p where") + conv("d", "c") + norm("d", "d"),
@@ -107,20 +111,17 @@ def test_folded_weights_follow_the_formula():
     assert_close(folded[1].data, (bias - mean / count) * factor + offset)
 
 
-@pytest.mark.parametrize("case", ["in-place", "around-a-choice"])
-def test_a_wrong_fold_writes_nothing(monkeypatch, case):
+@pytest.mark.parametrize(("case", "name"), [("in-place", "c"), ("around-a-choice", "c"), ("around-a-choice", "d")])
+def test_a_wrong_fold_writes_nothing(monkeypatch, case, name):
     saved(X, FOLDS[case][0])
-    absorb, calls = folding._absorb, []
+    absorb = folding._absorb
 
-    def last_is_wrong(spec, blobs, affine):
-        calls.append(spec.name)
-        return absorb(
-            spec, blobs, affine._replace(gain=affine.gain * (1.02 if spec.name == "cd"[case != "in-place"] else 1))
-        )
+    def faulty(spec, blobs, affine):
+        return absorb(spec, blobs, affine._replace(gain=affine.gain * (1.02 if spec.name == name else 1)))
 
-    monkeypatch.setattr(folding, "_absorb", last_is_wrong)
-    assert "folding would change" in call(FOLD, 1).stderr
-    assert calls and not list(Path().glob("*out.*"))
+    monkeypatch.setattr(folding, "_absorb", faulty)
+    assert f'folding would change "{name}"' in call(FOLD, 1).stderr
+    assert not list(Path().glob("*out.*"))
 
 
 def test_in_place_and_never_damaged():
@@ -252,6 +253,18 @@ def test_faults(flags, status, text):
     Path("in.prototxt").write_text(LABELLED.replace('"db"', '"absent"') + product() + SOFTMAX)
     assert text in call(f"convert net in.prototxt out.prototxt {flags}", status).stderr
     assert not Path("out.prototxt").exists()
+
+
+@pytest.mark.parametrize("flags", ["", "--deploy"])
+def test_derived_offsets_are_spelt(flags):
+    """A 3x3 kernel with a border of 5 moves each pixel by 4."""
+    Path("in.prototxt").write_text(
+        'input: "x" input_dim: [1, 1, 6, 6] '
+        'layers { type: CONVOLUTION bottom: "x" top: "c" convolution_param { num_output: 1 kernel_size: 3 pad: 5 } } '
+        'layers { type: CROP bottom: "c" bottom: "x" top: "y" }'
+    )
+    call(f"convert net in.prototxt out.prototxt {flags}")
+    assert "crop_param { axis: 2 offset: 4 offset: 4 }" in " ".join(Path("out.prototxt").read_text().split())
 
 
 def test_layers_in_a_list():

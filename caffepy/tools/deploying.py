@@ -15,8 +15,11 @@ _LEARNING = ("onvolution", "InnerProduct", "Embed", "LSTM", "RNN", "Scale", "Bia
 _SYMMETRIC = ("ContrastiveLoss", "EuclideanLoss", "L1Loss", "SmoothL1Loss")
 
 
-def is_data(spec: pb.LayerParameter) -> bool:
-    return not spec.bottom and spec.type not in ("Input", "Parameter", "DummyData")
+def data_layers(specs: Sequence[pb.LayerParameter]) -> list[pb.LayerParameter]:
+    """Beside other sources, DummyData gives constants or noise that belong to the net."""
+    sources = [spec for spec in specs if not spec.bottom and spec.type != "Parameter"]
+    real = [spec for spec in sources if spec.type != "DummyData"]
+    return [spec for spec in real or sources if spec.type != "Input"]
 
 
 def _is_loss(spec: pb.LayerParameter) -> bool:
@@ -162,7 +165,7 @@ def deploy(file: NetFile, state: pb.NetState, note: Callable[[str], None]) -> tu
     wiring = _Wiring(entries, file)
     specs, sources = wiring.specs, wiring.sources
     losses = [index for index, spec in enumerate(specs) if _is_loss(spec)]
-    if not losses and not any(is_data(x) or x.type in (*_JUDGING, "DummyData") for x in specs):
+    if not losses and not data_layers(specs) and not any(spec.type in _JUDGING for spec in specs):
         return entries, {top for spec in specs if not spec.bottom for top in spec.top}
     auxiliary = [index for index in losses if wiring.is_auxiliary(index, losses)]
     losses = [index for index in losses if index not in auxiliary]

@@ -17,6 +17,7 @@ from caffepy.net.wiring import Entry
 from caffepy.prune.model import LINEAR, filters, groups_of
 from caffepy.schema import messages as pb
 from caffepy.tools import drafts
+from caffepy.tools.timing import random_inputs
 
 NORMALISING = ("BatchNorm", "BN", "Scale", "Bias")
 _CHOOSING = ("Accuracy", "ArgMax", "Threshold")
@@ -180,8 +181,6 @@ def _run_alike(nets: tuple[Net, Net], watched: Collection[str]) -> None:
 
 def difference(before: Net, after: Net, changed_tops: Collection[str]) -> float:
     """The largest on random input, relative to each blob's range. Raises an error if it is beyond rounding."""
-    from caffepy.tools.timing import random_inputs
-
     for name, values in random_inputs(before, 0).items():
         before.blobs[name].data[...] = after.blobs[name].data[...] = values
     watched = [name for name in dict.fromkeys([*changed_tops, *after.outputs]) if name in before.blobs]

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from caffepy.net import Net
 from caffepy.net.wiring import Entry
 from caffepy.schema import messages as pb
 from caffepy.tools import data_shapes, deploying, drafts, folding
+from caffepy.tools.upgrading import spelt_out
 from caffepy.tools.weights import require_all
 
 
@@ -46,7 +47,7 @@ def _same_file(first: Path, second: Path) -> bool:
 
 class _Conversion:
     def __init__(self, source: Path, request: Request, note: Callable[[str], None]) -> None:
-        self.file = netfile.read_net(source)
+        self.file = spelt_out(netfile.read_net(source), note)
         self.request = request
         self.note = note
         self.permissions = Permissions(request.allow_python, write_files=False)
@@ -68,12 +69,11 @@ class _Conversion:
                 raise InputError(f'the input "{top}" needs a shape too')
             spec.input_param.CopyFrom(_input_layer("", {top: shapes[top] for top in spec.top}).input_param)
 
-    def with_inputs(self, entries: Sequence[Entry], read: Collection[str]) -> list[Entry]:
+    def with_inputs(self, entries: Sequence[Entry], read: Set[str]) -> list[Entry]:
         """An Input layer for each data layer. Its batch is 1, unless the net is built around the one it had."""
-        sources = [entry.spec for entry in entries if not entry.spec.bottom]
-        only_dummies = not any(deploying.is_data(spec) or spec.type == "Input" for spec in sources)
-        replaced = [x for x in sources if deploying.is_data(x) or (only_dummies and x.type == "DummyData")]
-        inputs = [top for x in sources if x in replaced or x.type == "Input" for top in x.top if top in read]
+        specs = [entry.spec for entry in entries]
+        replaced = deploying.data_layers(specs)
+        inputs = [top for x in specs if x in replaced or x.type == "Input" for top in x.top if top in read]
         given = self.given_shapes(inputs)
         self.reshaped_inputs(entries, given)
         whole, single = list(entries), list(entries)
@@ -90,9 +90,9 @@ class _Conversion:
                 )
                 if options := data_shapes.preparation(entry.spec):
                     self.note(f'"{entry.spec.top[0]}" now has to come prepared, as by `caffepy run {options}`')
-            elif entry.spec.type == "Input" and not set(entry.spec.top) <= set(read):
-                if kept := {top: shape for top, shape in _declared_shapes(entry.spec).items() if top in read}:
-                    whole[index] = single[index] = entry._replace(spec=_input_layer(entry.spec.name, kept))
+            elif (declared := _declared_shapes(entry.spec)).keys() - read:
+                kept = {top: shape for top, shape in declared.items() if top in read}
+                whole[index] = single[index] = entry._replace(spec=_input_layer(entry.spec.name, kept))
         return single if self.sample_shapes(whole) in (None, self.sample_shapes(single)) else whole
 
     def sample_shapes(self, entries: Sequence[Entry]) -> list[Shape] | None:

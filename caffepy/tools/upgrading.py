@@ -5,6 +5,7 @@ from pathlib import Path
 
 from caffepy.errors import FormatError
 from caffepy.formats import files, generations, netfile, netproto, nettext, upgrade, weightsfile, wire
+from caffepy.formats.coordinates import spell_crops
 from caffepy.formats.netproto import CURRENT, V1
 from caffepy.formats.prototxt import Prototxt
 from caffepy.schema import messages as pb
@@ -15,9 +16,18 @@ _INPUT_FIELDS = [pb.NetParameter.DESCRIPTOR.fields_by_name[x].number for x in ("
 _PARAM = pb.LayerParameter.DESCRIPTOR.fields_by_name["param"].number
 
 
+def spelt_out(file: netfile.NetFile, warn: Warn) -> netfile.NetFile:
+    """With the offsets that its fork derived for Crop, which other readers would take to be 0."""
+    layers = list(file.net.layer)
+    for index, offsets in spell_crops(layers, file.origins, from_v1=file.from_v1).items():
+        layers[index].crop_param.axis = 2
+        warn(f'the Crop "{layers[index].name}" had no crop_param, and gets the offsets {offsets} that its fork derives')
+    return file._replace(from_v1=False)
+
+
 def upgrade_net_text(source: Path, output: Path, warn: Warn) -> bool:
     old = files.read_text(source)
-    new = nettext.net_text(netfile.parse_net(old, str(source)))
+    new = nettext.net_text(spelt_out(netfile.parse_net(old, str(source)), warn))
     nettext.write_text(output, new)
     return new != old
 
