@@ -190,8 +190,10 @@ def difference(before: Net, after: Net, changed_tops: Collection[str]) -> float:
         want, got = before.blobs[name].read(), after.blobs[name].read()
         if want.shape != got.shape:
             raise ShapeError(f'folding would change the shape of "{name}" from {want.shape} to {got.shape}')
-        if not np.isfinite(want).all():
-            raise NetError(f'the folded net cannot be checked, since "{name}" is not finite before folding either')
+        if not (finite := np.isfinite(want)).all():
+            if name in changed_tops:
+                raise NetError(f'the folded net cannot be checked, since "{name}" is not finite before folding either')
+            want, got = want[finite], got[finite]
         gap = float(np.abs(got - want).max(initial=0) / max(np.abs(want).max(initial=0), 1e-6))
         if not gap <= TOLERANCE:
             raise NetError(f'folding would change "{name}" by {gap:.2g} of its range, so nothing was written')
