@@ -73,6 +73,7 @@ def resize(pixels: NDArray[np.generic], height: int, width: int) -> Floats:
     """
     if pixels.shape[:2] == (height, width):
         return pixels.transpose(2, 0, 1).astype(np.float32)
-    planes = _blend(_blend(pixels, 0, height).transpose(2, 0, 1), 2, width)
+    channels = map(np.ascontiguousarray, pixels.transpose(2, 0, 1))  # One at a time stays in the cache.
+    planes: Floats = np.stack([_blend(_blend(channel, 0, height), 1, width) for channel in channels])
     planes += 0.5
     return np.floor(planes, out=planes)
