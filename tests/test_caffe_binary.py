@@ -15,10 +15,11 @@ import pytest
 from caffepy.cli.binary.flags import GFLAGS, Flag, parse
 from click import UsageError
 from PIL import Image
-from support import ROOT, assert_close, call, layer, run_python
+from support import ROOT, assert_close, call, layer, run_python, source
 from training_support import NET, write_solver
 
 import caffepy
+from caffepy import settings
 from caffepy.backends import devices
 from caffepy.backends.cuda import device
 from caffepy.data.databases import Database
@@ -227,6 +228,14 @@ def test_timing(shell):
     assert (
         both == pytest.approx(times["Average Forward-Backward"], 1e-4) == pytest.approx(times["Total Time"] / 2, 1e-4)
     )
+
+
+def test_on_a_gpu(shell, simulation, monkeypatch):
+    monkeypatch.setattr(devices, "obstacle", lambda: None)
+    monkeypatch.setattr(settings, "default_device", "cpu")
+    Path("tiny").write_text(source("x", 1, 4) + layer("ReLU", "y", "x"))
+    log = messages(shell("caffe time -model tiny -iterations 1 -gpu 0"))
+    assert log[0] == "Use GPU with device ID 0" and log[-1] == "*** Benchmark ends ***"
 
 
 def test_only_caffe_itself_trusts_a_net(shell, trained, monkeypatch):
