@@ -41,7 +41,7 @@ def read_net(path: files.PathLike) -> NetFile:
     return parse_net(files.read_text(path), os.fspath(path))
 
 
-def parse_net(text: str, path: str) -> NetFile:
+def parse_net(text: str, path: str, reader: type[Prototxt] = Prototxt) -> NetFile:
     if not files.is_text(memoryview(text[:4096].encode())):
         raise FormatError(
             f"{path} is a binary file, not a prototxt",
@@ -49,7 +49,7 @@ def parse_net(text: str, path: str) -> NetFile:
         )
     net = pb.NetParameter()
     try:
-        source = Prototxt(text, path, net)
+        source = reader(text, path, net)
     except FormatError:
         if parses_as(text, pb.SolverParameter()):
             raise FormatError(f"{path} is a solver, not a net", help="give the file that its `net` names") from None

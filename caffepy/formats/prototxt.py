@@ -111,6 +111,7 @@ class Prototxt:
             start = self._at - 1
             if name not in known:
                 self._unknown_field(message, start)
+                continue
             field = known[name]
             current = getattr(message, name)
             repeated = hasattr(current, "append")
@@ -128,7 +129,8 @@ class Prototxt:
             if self._tokens[self._at] in (",", ";"):
                 self._at += 1
 
-    def _unknown_field(self, message: Message, at: int) -> NoReturn:
+    def _unknown_field(self, message: Message, at: int) -> None:
+        """A lenient subclass reads past the field instead."""
         name = self._tokens[at]
         if name == _END:
             self._fail("this block is never closed", self._open[-1][1], "add the `}`; the file may have been cut short")

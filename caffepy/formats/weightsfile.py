@@ -134,8 +134,11 @@ class WeightsFile:
 
 
 def read(path: files.PathLike) -> WeightsFile:
-    """The container is told by the content."""
-    content = files.read(path).toreadonly()
+    return parse(files.read(path).toreadonly(), path)
+
+
+def parse(content: memoryview, path: files.PathLike) -> WeightsFile:
+    """The container is told by the content. The path is for errors."""
     for title, recognises, reader in (
         ("HDF5", hdf5.is_hdf5, _read_hdf5),
         (".npz", npz.is_zip, _read_npz),

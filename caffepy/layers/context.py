@@ -57,10 +57,11 @@ class LayerContext:
         phase: int,
         permissions: Permissions,
         on_new_parameter: Callable[["LayerContext", Parameter], None],
+        kind: registry.LayerType | None = None,
     ) -> None:
         self.spec = spec
         self.permissions = permissions
-        self.kind = registry.kind_of(spec, permissions.run_python)
+        self.kind = kind or registry.kind_of(spec, permissions.run_python)
         self.training = (spec.phase if spec.HasField("phase") else phase) == pb.TRAIN
         self.top_count = max(len(spec.top), self.kind.loss)
         self.blobs: list[Parameter] = []

@@ -1,6 +1,7 @@
 """The head of an SSD detector. Boxes are (x1, y1, x2, y2) as fractions of the image."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +48,8 @@ def _listed(options: pb.PriorBoxParameter, x: str, y: str) -> tuple[Pair, ...]:
     return tuple(zip(getattr(options, x), getattr(options, y), strict=True))
 
 
-def _prior_sizes(options: pb.PriorBoxParameter) -> tuple[Pair, ...]:
+def prior_sizes(options: pb.PriorBoxParameter, rounded: Callable[[float], float] = int) -> tuple[Pair, ...]:
+    """The fork truncates both sizes."""
     if listed := _listed(options, "width", "height"):
         return listed
     if not options.min_size or not all(0 < size < math.inf for size in options.min_size):
@@ -62,9 +64,9 @@ def _prior_sizes(options: pb.PriorBoxParameter) -> tuple[Pair, ...]:
         if all(abs(ratio - known) >= 1e-6 for known in ratios):
             ratios += [ratio, 1 / ratio] if options.flip else [ratio]
     sizes: list[Pair] = []
-    for at, side in enumerate(map(int, options.min_size)):  # The fork truncates both sizes.
+    for at, side in enumerate(map(rounded, options.min_size)):
         sizes.append((side, side))
-        sizes += [(math.sqrt(side * int(high)),) * 2 for high in options.max_size[at : at + 1]]
+        sizes += [(math.sqrt(side * rounded(high)),) * 2 for high in options.max_size[at : at + 1]]
         sizes += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
     return tuple(sizes)
 
@@ -81,7 +83,7 @@ def prior_box(layer: LayerContext, cells: Value, image: Value) -> Value:
     step = (options.step_w or options.step, options.step_h or options.step)
     offsets = _listed(options, "offset_w", "offset_h") or ((options.offset, options.offset),)
     variances = tuple(options.variance) or (0.1,)
-    return Priors(_prior_sizes(options), size, step, offsets, options.clip, variances)(cells, image)
+    return Priors(prior_sizes(options), size, step, offsets, options.clip, variances)(cells, image)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.files import PathLike
 from caffepy.layers.context import Permissions
 from caffepy.layers.data import MemoryData
+from caffepy.layers.registry import LayerType
 from caffepy.net import loading
 from caffepy.net.engine import Engine
 from caffepy.net.structure import Structure
@@ -38,7 +39,9 @@ class Net:
         precision: str | None = None,
         device: str | None = None,
         permissions: Permissions = Permissions(),  # noqa: B008 (it is immutable)
+        kinds: Mapping[str, LayerType] | None = None,
     ) -> None:
+        """`kinds` says, by a layer's name, what to run in the place of its registered type."""
         if isinstance(phase, str | os.PathLike):
             weights, phase, level = phase, pb.TEST if level is None else level, 0
         if phase not in (pb.TRAIN, pb.TEST):
@@ -49,7 +52,7 @@ class Net:
         prefers_half = file.net.default_forward_type == pb.FLOAT16
         self._choose_settings = partial(settings.resolve, threads, precision, device, prefers_half=prefers_half)
         self._choose_settings()
-        self.structure = structure = Structure(file, state, permissions)
+        self.structure = structure = Structure(file, state, permissions, kinds or {})
         self._built: Engine | None = None
         self._early_weights: list[tuple[list[caffemodel.StoredLayer], str]] = []
 

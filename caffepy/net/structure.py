@@ -1,11 +1,14 @@
 """A net's layers and blobs, how they connect, and which of them the backward pass visits."""
 
+from collections.abc import Mapping
+
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.coordinates import spell_crops
 from caffepy.formats.netfile import NetFile
 from caffepy.layers.context import LayerContext, Permissions
 from caffepy.layers.data import Feed
+from caffepy.layers.registry import LayerType
 from caffepy.net.node import UNNAMED_TOP, Node
 from caffepy.net.wiring import Entry, insert_splits, select_layers
 from caffepy.schema import messages as pb
@@ -14,7 +17,10 @@ from caffepy.schema import messages as pb
 class Structure:
     """Parameters and shapes come from the first trace; `finish` follows that."""
 
-    def __init__(self, file: NetFile, state: pb.NetState, permissions: Permissions) -> None:
+    def __init__(
+        self, file: NetFile, state: pb.NetState, permissions: Permissions, kinds: Mapping[str, LayerType]
+    ) -> None:
+        self._kinds = kinds
         self.name = file.net.name
         self.path = file.path
         self.force_backward = file.net.force_backward
@@ -42,7 +48,7 @@ class Structure:
 
     def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
-        node = Node(entry, LayerContext(spec, phase, permissions, self._share))
+        node = Node(entry, LayerContext(spec, phase, permissions, self._share, self._kinds.get(spec.name)))
         for field, given, wanted in (
             ("loss_weight", len(node.loss_weights), len(node.top_names)),
             ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),
