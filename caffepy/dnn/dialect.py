@@ -1,0 +1,142 @@
+"""Where OpenCV 4 computes something else than Caffe, or accepts more. docs/opencv.md lists the differences.
+
+A rule edits a copy of the layer's definition and of its list of weights, and may return a function to run in its place.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from caffepy.dnn import detection
+from caffepy.errors import FieldError
+from caffepy.formats.reals import Reals
+from caffepy.graph import expr, ops
+from caffepy.graph.core import Value
+from caffepy.layers import arithmetic
+from caffepy.layers.context import LayerContext, canonical_axis, require_rank
+from caffepy.layers.registry import Count, LayerFunction, LayerType
+from caffepy.schema import messages as pb
+
+Rule = Callable[[pb.LayerParameter, list[Reals]], LayerFunction | None]
+
+# They are in no schema, but OpenCV's layers find them among the unknown fields.
+_OPENCV_OPTIONS = {
+    "Convolution": "pad_mode pad_t pad_l pad_b pad_r", "Deconvolution": "pad_mode adj_h adj_w",
+    "Pooling": "pad_mode ave_pool_padded_area global_pooling_h global_pooling_w", "Softmax": "log_softmax",
+    "LRN": "bias norm_by_size", "Normalize": "p", "DetectionOutput": "loc_pred_transposed group_by_classes",
+}  # fmt: skip
+_IGNORED = {
+    "Dropout": ("dropout_param", "sample_weights_test"),
+    "ELU": ("elu_param", "lambda"),
+    "LRN": ("lrn_param", "k"),
+    "Swish": ("swish_param", "beta"),
+}
+_BOTTOMS: dict[str, Count] = {
+    "DetectionOutput": (3, 4), "Eltwise": (2, None), "Identity": (1, None), "PriorBox": 2, "Proposal": 3, "Scale": 2,
+    "Silence": (1, None),
+}  # fmt: skip
+
+
+def _convolution(spec: pb.LayerParameter, weights: list[Reals]) -> None:
+    if weights:
+        spec.convolution_param.bias_term = len(weights) > 1
+
+
+def _prelu(spec: pb.LayerParameter, weights: list[Reals]) -> None:
+    if weights:
+        spec.prelu_param.channel_shared = weights[0].size == 1
+
+
+def _normalize(spec: pb.LayerParameter, weights: list[Reals]) -> None:
+    weights += [] if weights else [np.ones(1, np.float32)]
+    spec.norm_param.channel_shared = weights[0].size == 1
+
+
+def _crop(spec: pb.LayerParameter, weights: list[Reals]) -> None:
+    """Offsets never come from the graph."""
+    spec.crop_param.offset[:] = list(spec.crop_param.offset) or [0]
+
+
+def _standardised(x: Value, first_axis: int, eps: float | None) -> Value:
+    axes = range(first_axis, x.rank)
+    centred = ops.apply(lambda x, mean: x - mean, x, ops.mean(x, axes))
+    if eps is None:
+        return centred
+    inverse = ops.apply(lambda variance: 1 / expr.sqrt(variance + eps), ops.mean(ops.multiply(centred, centred), axes))
+    return ops.multiply(centred, inverse)
+
+
+def _mvn(layer: LayerContext, x: Value) -> Value:
+    """eps is under the root, and the top keeps its number of axes."""
+    options = layer.spec.mvn_param
+    require_rank(x, 2)
+    return _standardised(x, 1 if options.across_channels else 2, options.eps if options.normalize_variance else None)
+
+
+def _batch_norm(spec: pb.LayerParameter, weights: list[Reals]) -> None:
+    weights += [np.ones(1, np.float32)] if len(weights) == 2 else []
+
+
+def _eltwise(layer: LayerContext, *bottoms: Value) -> Value:
+    """A bottom with one value for each channel is spread over the map."""
+    full = max(bottoms, key=lambda x: sum(size != 1 for size in x.shape[2:]))
+    spread = [
+        ops.broadcast(ops.align(ops.flatten(x, 1, x.rank), 0, full.rank), full.shape)
+        if x.rank > 1 and x.shape != full.shape and x.shape[:2] == full.shape[:2] and set(x.shape[2:]) <= {1}
+        else x
+        for x in bottoms
+    ]
+    return arithmetic.eltwise(layer, *spread)
+
+
+def _scale_by_bottom(layer: LayerContext, x: Value, factor: Value) -> Value:
+    """Only the number of factors has to fit, so a pooled (N, C, 1, 1) needs no Reshape."""
+    axis = canonical_axis(layer.spec.scale_param.axis, x)
+    if x.shape[axis : axis + factor.rank] == factor.shape:
+        return arithmetic.scale(layer, x, factor)
+    count = 1
+    for stop in range(axis, x.rank):
+        count *= x.shape[stop]
+        if count == factor.size:
+            return arithmetic.scale(layer, x, ops.reshape(factor, x.shape[axis : stop + 1]))
+    return arithmetic.scale(layer, x, factor)
+
+
+def _identity(layer: LayerContext, *bottoms: Value) -> list[Value]:
+    return list(bottoms[: layer.top_count])
+
+
+def _mish(layer: LayerContext, x: Value) -> Value:
+    return ops.apply(lambda x: x * expr.tanh(expr.log(1 + expr.exp(expr.minimum(x, 20)))), x)
+
+
+_RULES: dict[str, Rule] = {
+    "BatchNorm": _batch_norm,
+    "Convolution": _convolution,
+    "ConvolutionDepthwise": _convolution,
+    "Crop": _crop,
+    "Deconvolution": _convolution,
+    "DetectionOutput": lambda spec, _: detection.detection_output(spec),
+    "Eltwise": lambda *_: _eltwise,
+    "Identity": lambda *_: _identity,
+    "Mish": lambda *_: _mish,
+    "MVN": lambda *_: _mvn,
+    "Normalize": _normalize,
+    "PReLU": _prelu,
+    "PriorBox": lambda spec, _: detection.prior_box(spec),
+    "Proposal": lambda spec, _: detection.proposal(spec),
+    "Scale": lambda spec, _: _scale_by_bottom if len(spec.bottom) == 2 else None,
+    "Silence": lambda *_: _identity,
+}
+
+
+def adapt(spec: pb.LayerParameter, weights: list[Reals], strays: dict[str, str]) -> LayerType | None:
+    """Edits its arguments. Returns what to run, unless that is caffepy's own layer."""
+    for name in strays.keys() & _OPENCV_OPTIONS.get(spec.type, "").split():
+        raise FieldError(name, "is an option of OpenCV's, which caffepy does not run")
+    if spec.type in _IGNORED:
+        block, field = _IGNORED[spec.type]
+        getattr(spec, block).ClearField(field)
+    if spec.type in _RULES and (function := _RULES[spec.type](spec, weights)):
+        return LayerType(spec.type, function, _BOTTOMS.get(spec.type, 1), (1, None), False, False, False)
+    return None

@@ -1,0 +1,97 @@
+"""From a prototxt to OpenCV's list of layers, in which nothing works in place and no name is used twice."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from caffepy.dnn.layer import Layer
+from caffepy.dnn.lenient import LenientPrototxt
+from caffepy.errors import FieldError, suggestion
+from caffepy.formats import blobproto
+from caffepy.formats.caffemodel import StoredLayer
+from caffepy.formats.netfile import NetFile
+from caffepy.net.wiring import Entry, select_layers
+from caffepy.schema import messages as pb
+
+INPUT_NAME = "_input"
+
+
+def _entries(file: NetFile) -> list[Entry]:
+    """OpenCV ignores `include` and `exclude`. They are obeyed only in a net that it could not run for that reason."""
+    everything = [Entry(*pair) for pair in zip(file.net.layer, file.origins, strict=True)]
+    ruled = [spec for spec in file.net.layer if spec.include or spec.exclude]
+    makers = Counter(top for spec in file.net.layer for top in spec.top if top not in spec.bottom)
+    for_training = any(spec.type.endswith(("Data", "Loss", "Accuracy", "Python")) for spec in ruled)
+    if for_training or any(makers[top] > 1 for spec in ruled for top in spec.top):
+        return select_layers(file, pb.NetState(phase=pb.TEST, stage=file.net.state.stage))
+    return everything
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    """The name, or else name_1, name_2 and so on."""
+    found, number = name, 0
+    while found in taken:
+        number += 1
+        found = f"{name}_{number}"
+    return found
+
+
+def _strays(entry: Entry) -> dict[str, str]:
+    source, block = entry.origin
+    assert isinstance(source, LenientPrototxt)
+    return {stray.name: stray.text for stray in source.strays if stray.token in block}
+
+
+def _add_inputs(inputs: pb.LayerParameter, spec: pb.LayerParameter) -> None:
+    shapes = list(spec.input_param.shape) or [pb.BlobShape()]
+    inputs.top.extend(spec.top)
+    inputs.input_param.shape.extend(shapes[at % len(shapes)] for at in range(len(spec.top)))
+
+
+def _rename_blobs(entry: Entry, latest: dict[str, str], taken: set[str]) -> None:
+    """`latest` maps the file's names to the values that they stand for at this point."""
+    spec = entry.spec
+    for name in spec.bottom:
+        if name not in latest:
+            help = suggestion(name, list(latest))
+            raise FieldError("bottom", f'"{name}" is not the top of any earlier layer', value=name, help=help)
+    bottoms = [latest[name] for name in spec.bottom]
+    for at, name in enumerate(spec.top):
+        if name in latest and name not in spec.bottom:
+            raise FieldError("top", f'"{name}" is already the top of another layer', value=name)
+        if name in latest:
+            taken.add(new := _unused(name, taken))
+            spec.top[at] = new
+        latest[name] = spec.top[at]
+    if not spec.top and spec.type != "HDF5Output":
+        taken.add(new := _unused(spec.name, taken))
+        spec.top.append(new)
+    spec.bottom[:] = bottoms
+
+
+def layers_of(file: NetFile, stored: Sequence[StoredLayer]) -> list[Layer]:
+    """By their ids. The first stands for all inputs. Layers of one name take the stored ones of that name in turn."""
+    offered: defaultdict[str, list[StoredLayer]] = defaultdict(list)
+    for candidate in stored:
+        offered[candidate.name] += [candidate] * bool(candidate.blobs)
+    layers = {INPUT_NAME: Layer(pb.LayerParameter(name=INPUT_NAME, type="Input"), file.origins[0])}
+    latest: dict[str, str] = {}
+    taken = {top for spec in file.net.layer for top in spec.top}
+    for entry in _entries(file):
+        spec = entry.spec
+        try:
+            _rename_blobs(entry, latest, taken)
+        except FieldError as error:
+            raise entry.origin.blame(spec.name, error) from None
+        if spec.type == "Input":
+            _add_inputs(layers[INPUT_NAME].spec, spec)
+            continue
+        layer = Layer(spec, entry.origin, _strays(entry))
+        layer.weights = [blobproto.from_message(blob).data for blob in spec.blobs]
+        if offered[spec.name]:
+            own = offered[spec.name].pop(0)
+            layer.weights, layer.from_nvcaffe = [blob.data for blob in own.blobs.values()], own.from_nvcaffe
+        spec.name = _unused(spec.name, layers)
+        for field in ("blobs", "exclude", "include", "loss_weight", "param", "phase", "propagate_down"):
+            spec.ClearField(field)
+        layers[spec.name] = layer
+    return list(layers.values())
