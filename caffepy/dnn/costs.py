@@ -8,7 +8,7 @@ from caffepy.schema import messages as pb
 
 _PER_OUTPUT = {
     "AbsVal": 1, "Axpy": 6, "BatchNorm": 3, "BNLL": 5, "ELU": 2, "Exp": 3, "Log": 1, "Mish": 3, "PReLU": 1,
-    "PriorBox": 1, "ReLU": 1, "ReLU6": 2, "Reorg": 21, "Scale": 2, "Sigmoid": 3, "Softmax": 4, "Swish": 3, "TanH": 1,
+    "ReLU": 1, "ReLU6": 2, "Reorg": 21, "Scale": 2, "Sigmoid": 3, "Softmax": 4, "Swish": 3, "TanH": 1,
 }  # fmt: skip
 
 
@@ -36,10 +36,12 @@ def flops(layer: Layer, runner: Runner) -> int:
             return outputs * 3 * math.prod(weights) // spec.inner_product_param.num_output
         case "Pooling":
             options = spec.pooling_param
-            area = options.kernel_size**2 or options.kernel_h * options.kernel_w or 1
+            area = options.kernel_size**2 or options.kernel_h * options.kernel_w or math.prod(x[2:])
             return outputs * (area + (options.pool != options.MAX))
         case "Eltwise":
             return outputs * len(spec.bottom)
+        case "PriorBox":
+            return y[2] // math.prod(x[2:]) * sum(math.prod(shape[2:]) for shape in runner.shapes(spec.bottom))
         case "LRN":
             return _response_norm(spec.lrn_param, x[0], x[1], math.prod(x[2:]))
         case "MVN":

@@ -3,6 +3,7 @@
 A rule edits a copy of the layer's definition and of its list of weights, and may return a function to run in its place.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -26,10 +27,11 @@ _OPENCV_OPTIONS = {
     "LRN": "bias norm_by_size", "Normalize": "p", "DetectionOutput": "loc_pred_transposed group_by_classes",
 }  # fmt: skip
 _IGNORED = {
-    "Dropout": ("dropout_param", "sample_weights_test"),
-    "ELU": ("elu_param", "lambda"),
-    "LRN": ("lrn_param", "k"),
-    "Swish": ("swish_param", "beta"),
+    "dropout_param": "sample_weights_test",
+    "elu_param": "lambda",
+    "log_param": "base scale shift",
+    "lrn_param": "k",
+    "swish_param": "beta",
 }
 _BOTTOMS: dict[str, Count] = {
     "DetectionOutput": (3, 4), "Eltwise": (2, None), "Identity": (1, None), "PriorBox": 2, "Proposal": 3, "Scale": 2,
@@ -73,8 +75,23 @@ def _mvn(layer: LayerContext, x: Value) -> Value:
     return _standardised(x, 1 if options.across_channels else 2, options.eps if options.normalize_variance else None)
 
 
-def _batch_norm(spec: pb.LayerParameter, weights: list[Reals]) -> None:
+def _instance_norm(layer: LayerContext, x: Value) -> Value:
+    """OpenCV follows an MVN with a BatchNorm of variance 1, so eps counts twice."""
+    eps = layer.spec.batch_norm_param.eps
+    require_rank(x, 3)
+    return ops.apply(lambda x: x * (1 + eps) ** -0.5, _standardised(x, 2, eps))
+
+
+def _batch_norm(spec: pb.LayerParameter, weights: list[Reals]) -> LayerFunction | None:
+    options = spec.batch_norm_param
     weights += [np.ones(1, np.float32)] if len(weights) == 2 else []
+    by_sample = options.HasField("use_global_stats") and not options.use_global_stats and len(weights) < 4
+    return _instance_norm if by_sample else None
+
+
+def _response_norm(spec: pb.LayerParameter, weights: list[Reals]) -> None:
+    if not spec.lrn_param.HasField("alpha"):
+        spec.lrn_param.alpha = 1e-4
 
 
 def _eltwise(layer: LayerContext, *bottoms: Value) -> Value:
@@ -92,14 +109,9 @@ def _eltwise(layer: LayerContext, *bottoms: Value) -> Value:
 def _scale_by_bottom(layer: LayerContext, x: Value, factor: Value) -> Value:
     """Only the number of factors has to fit, so a pooled (N, C, 1, 1) needs no Reshape."""
     axis = canonical_axis(layer.spec.scale_param.axis, x)
-    if x.shape[axis : axis + factor.rank] == factor.shape:
-        return arithmetic.scale(layer, x, factor)
-    count = 1
-    for stop in range(axis, x.rank):
-        count *= x.shape[stop]
-        if count == factor.size:
-            return arithmetic.scale(layer, x, ops.reshape(factor, x.shape[axis : stop + 1]))
-    return arithmetic.scale(layer, x, factor)
+    spans = (x.shape[axis:stop] for stop in range(axis, x.rank + 1))
+    shape = next((span for span in spans if math.prod(span) == factor.size), factor.shape)
+    return arithmetic.scale(layer, x, ops.reshape(factor, shape))
 
 
 def _identity(layer: LayerContext, *bottoms: Value) -> list[Value]:
@@ -119,6 +131,7 @@ _RULES: dict[str, Rule] = {
     "DetectionOutput": lambda spec, _: detection.detection_output(spec),
     "Eltwise": lambda *_: _eltwise,
     "Identity": lambda *_: _identity,
+    "LRN": _response_norm,
     "Mish": lambda *_: _mish,
     "MVN": lambda *_: _mvn,
     "Normalize": _normalize,
@@ -134,9 +147,9 @@ def adapt(spec: pb.LayerParameter, weights: list[Reals], strays: dict[str, str])
     """Edits its arguments. Returns what to run, unless that is caffepy's own layer."""
     for name in strays.keys() & _OPENCV_OPTIONS.get(spec.type, "").split():
         raise FieldError(name, "is an option of OpenCV's, which caffepy does not run")
-    if spec.type in _IGNORED:
-        block, field = _IGNORED[spec.type]
-        getattr(spec, block).ClearField(field)
+    for field, block in spec.ListFields():
+        for name in _IGNORED.get(field.name, "").split():
+            block.ClearField(name)
     if spec.type in _RULES and (function := _RULES[spec.type](spec, weights)):
         return LayerType(spec.type, function, _BOTTOMS.get(spec.type, 1), (1, None), False, False, False)
     return None

@@ -15,7 +15,7 @@ _UNSPECIFIED = -2  # OpenCV's StsError.
 def _restored(kind: type[Error], state: dict[str, object]) -> Error:
     """`kind` is the error's type within caffepy. A script that has not imported OpenCV cannot be catching its type."""
     if opencv_error := getattr(sys.modules.get("cv2"), "error", None):
-        kind = _joined(kind, opencv_error)
+        kind = _joined(kind, opencv_error)  # type: ignore[arg-type]
     error = kind.__new__(kind)
     vars(error).update(state)
     error.args = (error.message,)

@@ -33,6 +33,7 @@ class Layer:
     def __init__(self, spec: pb.LayerParameter, origin: Origin, strays: dict[str, str] | None = None) -> None:
         self.spec = spec
         """Its name and its tops are unique in the net."""
+        self.name_in_file = spec.name
         self.origin = origin
         self.strays = strays or {}
         """The fields that the schema lacks."""

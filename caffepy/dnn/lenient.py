@@ -23,7 +23,7 @@ class LenientPrototxt(Prototxt):
 
     def _unknown_field(self, message: Message, at: int) -> None:
         name = self._tokens[at]
-        # A layer inside a layer means a missing brace, and a file of nothing but strays is no net.
+        # A layer inside a layer means a missing brace.
         if not name.isidentifier() or name in ("layer", "layers") or self._tokens[at + 1] not in (":", "{", "<"):
             super()._unknown_field(message, at)
         depth = 0

@@ -14,7 +14,7 @@ from caffepy.dnn import costs, custom, targets
 from caffepy.dnn.failures import fails_like_opencv
 from caffepy.dnn.layer import Layer, matrix_shape, numbers
 from caffepy.dnn.runner import Request, Runner
-from caffepy.errors import Error, InputError, suggestion
+from caffepy.errors import Error, InputError, WeightsError, suggestion
 from caffepy.formats import files
 from caffepy.schema import messages as pb
 
@@ -27,7 +27,8 @@ class Net:
 
     def __init__(self, layers: Sequence[Layer] = (), weights_source: str = "") -> None:
         self._layers = list(layers)
-        self._ids = {layer.name: at for at, layer in enumerate(layers)}
+        self._ids = {layer.name_in_file: at for at, layer in reversed(list(enumerate(layers)))}
+        self._ids |= {layer.name: at for at, layer in enumerate(layers)}
         self._weights_source = weights_source
         self._edits: set[str] = set()
         for layer in layers:
@@ -37,6 +38,7 @@ class Net:
         self._inputs: dict[str, Floats] = {}
         self._target = targets.DNN_TARGET_CPU
         self._runner: Runner | None = None
+        self._registered: set[str] = set()
         self._made_with: Mapping[str, type] | None = None
         self._requests: dict[object, Request] = {}
         self._last_pass = 0, range(0)
@@ -86,9 +88,11 @@ class Net:
     @overload
     def forward(self, outputName: str = "", /) -> Floats: ...
     @overload
-    def forward(self, outBlobNames: Sequence[str] | None, outputName: str = "", /) -> tuple[Floats, ...]: ...
+    def forward(
+        self, outBlobNames: list[str] | tuple[str, ...] | None, outputName: str = "", /
+    ) -> tuple[Floats, ...]: ...
     @fails_like_opencv
-    def forward(self, names: Any = "", outputName: str = "", *, outBlobNames: Any = None) -> Any:  # type: ignore[misc]
+    def forward(self, names: Any = "", outputName: str = "", *, outBlobNames: Any = None) -> Any:
         """A copy of a layer's first output, by default the last layer's; or for a list of layers a tuple of those.
 
         `forward(None, name)` gives all outputs of one layer.
@@ -159,7 +163,13 @@ class Net:
     def _make_runner(self, stop: int) -> Runner:
         shapes = self._declared | {name: array.shape for name, array in self._inputs.items()}
         runner = Runner(self._layers[:stop], shapes, self._classes(), **targets.net_options(self._target))
-        runner.load_weights(self._weights_source)
+        try:
+            runner.load_weights(self._weights_source)
+        except WeightsError as error:
+            for name, declared in self._declared.items():
+                if error.place and declared and shapes[name][1:] != declared[1:]:
+                    error.help = f'the input "{name}" has shape {shapes[name]}, where the prototxt has {declared}'
+            raise
         self._made_with = runner.classes
         return runner
 
@@ -204,9 +214,11 @@ class Net:
 
     def getLayerNames(self) -> tuple[str, ...]:
         """Without the input layer, whose id is 0."""
-        return tuple(self._ids)[1:]
+        return tuple(layer.name for layer in self._layers[1:])
 
     def getUnconnectedOutLayersNames(self) -> tuple[str, ...]:
+        if self._registered:
+            return tuple(sorted(self._registered))
         read = {name for layer in self._layers for name in layer.spec.bottom}
         return tuple(layer.name for layer in self._layers[1:] if read.isdisjoint(layer.spec.top))
 
@@ -285,7 +297,7 @@ class Net:
         (nanoseconds, ran), runner = self._last_pass, self._runner
         if runner is None or not nanoseconds:
             return 0, np.zeros(len(self._layers[1:]))
-        key = ran, runner.engine.segments(ran)[0].shapes
+        key = ran, [blob.shape for blob in runner.net.blobs.values()]
         if self._shares[0] != key:
             names = {node.name for node in runner.net.structure.nodes[: ran.stop]}
             efforts = np.array([costs.effort(x, runner) + 1 if x.name in names else 0.0 for x in self._layers[1:]])
@@ -310,16 +322,21 @@ class Net:
 
     @fails_like_opencv
     def registerOutput(self, outputName: str, layerId: int, outputPort: int) -> int:
-        """Give a name to one output of a layer, by adding a layer that passes it on. Returns that layer's id."""
+        """Give a name to one output of a layer, by adding a layer that passes it on. Returns that layer's id.
+
+        From then on, only such layers count as the unconnected ones.
+        """
         source = self._layer(layerId)
         if (outputName, outputPort) == (source.name, 0):
+            self._registered.add(outputName)
             return self._ids[outputName]
-        if outputName in self._ids:
+        if outputName in self.getLayerNames():
             raise InputError(f'the net already has a layer "{outputName}"')
         if not 0 <= outputPort < len(source.spec.top):
             raise InputError(f'the layer "{source.name}" has no output {outputPort}')
         bottom = source.spec.top[outputPort]
         spec = pb.LayerParameter(name=outputName, type="Identity", bottom=[bottom], top=[f"{bottom} as {outputName}"])
+        self._registered.add(outputName)
         self._ids[outputName] = len(self._layers)
         self._layers.append(Layer(spec, source.origin))
         self._start_afresh()

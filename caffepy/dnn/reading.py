@@ -25,9 +25,9 @@ def _is_path(source: Source) -> bool:
 
 def _content(source: Source, what: str) -> memoryview:
     """A copy, since the caller may reuse the buffer before the net first runs."""
-    if not isinstance(source, bytes | bytearray | memoryview | np.ndarray) or memoryview(source).itemsize != 1:
+    if not isinstance(source, bytes | bytearray | memoryview | np.ndarray) or getattr(source, "itemsize", 1) != 1:
         raise InputError(f"{what} must be a path, bytes or an array of uint8, got {type(source).__name__}")
-    return memoryview(source if isinstance(source, bytes) else memoryview(source).tobytes())
+    return memoryview(source.tobytes() if isinstance(source, np.ndarray) else bytes(source))
 
 
 @fails_like_opencv
@@ -46,7 +46,7 @@ def readNetFromCaffe(
         stored, source = weightsfile.read(weights).layers if weights else [], os.fspath(weights) or source
     elif weights is not None and (content := _content(weights, source)):
         stored = weightsfile.parse(content, source).layers
-    return Net(layers_of(file, stored), f"{source} (or getLayer(name).blobs)")
+    return Net(layers_of(file, stored), source)
 
 
 def _suffix(source: Source) -> str:

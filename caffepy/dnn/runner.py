@@ -84,7 +84,11 @@ class Runner:
             shapes = dict(enumerate(blob.shape for blob in params[layer.name]))
             blobs = {at: _fitted(x, shapes.get(at, x.shape), layer) for at, x in enumerate(self._weights[layer.name])}
             stored.append(StoredLayer(layer.name, blobs, layer.from_nvcaffe))
-        loading.load(self.net.structure.nodes, stored, source)
+        try:
+            loading.load(self.net.structure.nodes, stored, source)
+        except WeightsError as error:
+            error.help = "check the input's shape, that the files belong together, and any blobs that you have set"
+            raise
         for layer in weighted:  # So that the file's memory is freed.
             pairs = zip(layer.weights, params[layer.name], strict=False)
             layer.weights = [

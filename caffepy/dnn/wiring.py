@@ -1,5 +1,6 @@
 """From a prototxt to OpenCV's list of layers, in which nothing works in place and no name is used twice."""
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
@@ -68,6 +69,16 @@ def _rename_blobs(entry: Entry, latest: dict[str, str], taken: set[str]) -> None
     spec.bottom[:] = bottoms
 
 
+def _parts(spec: pb.LayerParameter) -> list[pb.LayerParameter]:
+    """A Convolution becomes one layer for each bottom, which is named after its top."""
+    if spec.type != "Convolution" or len(spec.bottom) != len(spec.top):
+        return [spec]
+    parts = [copy.deepcopy(spec) for _ in spec.top]
+    for part, bottom, top in zip(parts, spec.bottom, spec.top, strict=True):
+        part.name, part.bottom[:], part.top[:] = top, [bottom], [top]
+    return parts
+
+
 def layers_of(file: NetFile, stored: Sequence[StoredLayer]) -> list[Layer]:
     """By their ids. The first stands for all inputs. Layers of one name take the stored ones of that name in turn."""
     offered: defaultdict[str, list[StoredLayer]] = defaultdict(list)
@@ -85,13 +96,13 @@ def layers_of(file: NetFile, stored: Sequence[StoredLayer]) -> list[Layer]:
         if spec.type == "Input":
             _add_inputs(layers[INPUT_NAME].spec, spec)
             continue
-        layer = Layer(spec, entry.origin, _strays(entry))
-        layer.weights = [blobproto.from_message(blob).data for blob in spec.blobs]
-        if offered[spec.name]:
-            own = offered[spec.name].pop(0)
-            layer.weights, layer.from_nvcaffe = [blob.data for blob in own.blobs.values()], own.from_nvcaffe
-        spec.name = _unused(spec.name, layers)
+        inline = StoredLayer(spec.name, dict(enumerate(map(blobproto.from_message, spec.blobs))))
+        own = offered[spec.name].pop(0) if offered[spec.name] else inline
         for field in ("blobs", "exclude", "include", "loss_weight", "param", "phase", "propagate_down"):
             spec.ClearField(field)
-        layers[spec.name] = layer
+        for part in _parts(spec):
+            part.name = _unused(part.name, layers)
+            layer = layers[part.name] = Layer(part, entry.origin, _strays(entry))
+            layer.weights, layer.from_nvcaffe = [blob.data for blob in own.blobs.values()], own.from_nvcaffe
+            layer.name_in_file = own.name
     return list(layers.values())
