@@ -249,7 +249,7 @@ def one_layer(kind, fields, shapes, weights, cv2):
     net = read(cv2, *inputs, layer(kind, "y", " ".join(names), fields), weights=[("y", kind, *weights)])
     for at, shape in enumerate(shapes):
         net.setInput(normal(*shape, seed=at), names[at])
-    yield net.forward()
+    yield from (net.forward(), net.getLayerNames())
 
 
 MAP, POOLED = (2, 3, 4, 5), (2, 3, 1, 1)

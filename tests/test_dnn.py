@@ -229,6 +229,16 @@ def test_a_convolution_answers_to_both_its_names(cv2):
     np.testing.assert_array_equal(run(net, "conv"), net.forward("features"))
 
 
+def test_axpy_scales_its_second_bottom(cv2):
+    """OpenCV 4.14 has the same two layers, but scales the third."""
+    net = read(cv2, 'input: ["a", "x", "b"]', layer("Axpy", "sum", "a x b"))
+    a, x, b = arrays = normal(2, 3, 1, 1), normal(2, 3, 4, 5), normal(2, 3, 4, 5, seed=1)
+    for array, name in zip(arrays, "axb", strict=True):
+        net.setInput(array, name)
+    assert net.getLayerNames() == ("sum/scale", "sum")
+    assert_close(net.forward(), a * x + b)
+
+
 def test_rules_count_in_a_net_that_opencv_cannot_run(cv2):
     doubled = layer("Power", "double", "data", "power_param { scale: 2 } include { phase: TRAIN }", "data")
     loss = layer("EuclideanLoss", "loss", "out target", "include { phase: TRAIN }")

@@ -7,7 +7,7 @@ from caffepy.dnn.runner import Runner
 from caffepy.schema import messages as pb
 
 _PER_OUTPUT = {
-    "AbsVal": 1, "Axpy": 6, "BatchNorm": 3, "BNLL": 5, "ELU": 2, "Exp": 3, "Log": 1, "Mish": 3, "PReLU": 1,
+    "AbsVal": 1, "BatchNorm": 3, "BNLL": 5, "ELU": 2, "Exp": 3, "Log": 1, "Mish": 3, "PReLU": 1,
     "ReLU": 1, "ReLU6": 2, "Reorg": 21, "Scale": 2, "Sigmoid": 3, "Softmax": 4, "Swish": 3, "TanH": 1,
 }  # fmt: skip
 

@@ -59,34 +59,28 @@ def _crop(spec: pb.LayerParameter, weights: list[Reals]) -> None:
     spec.crop_param.offset[:] = list(spec.crop_param.offset) or [0]
 
 
-def _standardised(x: Value, first_axis: int, eps: float | None) -> Value:
-    axes = range(first_axis, x.rank)
-    centred = ops.apply(lambda x, mean: x - mean, x, ops.mean(x, axes))
-    if eps is None:
-        return centred
-    inverse = ops.apply(lambda variance: 1 / expr.sqrt(variance + eps), ops.mean(ops.multiply(centred, centred), axes))
-    return ops.multiply(centred, inverse)
-
-
 def _mvn(layer: LayerContext, x: Value) -> Value:
     """eps is under the root, and the top keeps its number of axes."""
     options = layer.spec.mvn_param
     require_rank(x, 2)
-    return _standardised(x, 1 if options.across_channels else 2, options.eps if options.normalize_variance else None)
+    axes = range(1 if options.across_channels else 2, x.rank)
+    centred = ops.apply(lambda x, mean: x - mean, x, ops.mean(x, axes))
+    if not options.normalize_variance:
+        return centred
+    variance = ops.mean(ops.multiply(centred, centred), axes)
+    return ops.multiply(centred, ops.apply(lambda variance: 1 / expr.sqrt(variance + options.eps), variance))
 
 
-def _instance_norm(layer: LayerContext, x: Value) -> Value:
-    """OpenCV follows an MVN with a BatchNorm of variance 1, so eps counts twice."""
-    eps = layer.spec.batch_norm_param.eps
-    require_rank(x, 3)
-    return ops.apply(lambda x: x * (1 + eps) ** -0.5, _standardised(x, 2, eps))
+def normalises_each_image(spec: pb.LayerParameter) -> bool:
+    """Whether a BatchNorm leaves its statistics to an MVN before it."""
+    return spec.batch_norm_param.HasField("use_global_stats") and not spec.batch_norm_param.use_global_stats
 
 
-def _batch_norm(spec: pb.LayerParameter, weights: list[Reals]) -> LayerFunction | None:
-    options = spec.batch_norm_param
+def _batch_norm(spec: pb.LayerParameter, weights: list[Reals]) -> None:
     weights += [np.ones(1, np.float32)] if len(weights) == 2 else []
-    by_sample = options.HasField("use_global_stats") and not options.use_global_stats and len(weights) < 4
-    return _instance_norm if by_sample else None
+    if normalises_each_image(spec):
+        weights[:3] = [np.full_like(array, value) for array, value in zip(weights, (0, 1, 1), strict=False)]
+    spec.batch_norm_param.use_global_stats = True
 
 
 def _response_norm(spec: pb.LayerParameter, weights: list[Reals]) -> None:

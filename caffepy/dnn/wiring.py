@@ -4,6 +4,7 @@ import copy
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
+from caffepy.dnn.dialect import normalises_each_image
 from caffepy.dnn.layer import Layer
 from caffepy.dnn.lenient import LenientPrototxt
 from caffepy.errors import FieldError, suggestion
@@ -36,6 +37,11 @@ def _unused(name: str, taken: Collection[str]) -> str:
     return found
 
 
+def _claim(name: str, taken: set[str]) -> str:
+    taken.add(found := _unused(name, taken))
+    return found
+
+
 def _strays(entry: Entry) -> dict[str, str]:
     source, block = entry.origin
     assert isinstance(source, LenientPrototxt)
@@ -60,23 +66,32 @@ def _rename_blobs(entry: Entry, latest: dict[str, str], taken: set[str]) -> None
         if name in latest and name not in spec.bottom:
             raise FieldError("top", f'"{name}" is already the top of another layer', value=name)
         if name in latest:
-            taken.add(new := _unused(name, taken))
-            spec.top[at] = new
+            spec.top[at] = _claim(name, taken)
         latest[name] = spec.top[at]
     if not spec.top and spec.type != "HDF5Output":
-        taken.add(new := _unused(spec.name, taken))
-        spec.top.append(new)
+        spec.top.append(_claim(spec.name, taken))
     spec.bottom[:] = bottoms
 
 
-def _parts(spec: pb.LayerParameter) -> list[pb.LayerParameter]:
-    """A Convolution becomes one layer for each bottom, which is named after its top."""
-    if spec.type != "Convolution" or len(spec.bottom) != len(spec.top):
+def _parts(spec: pb.LayerParameter, taken: set[str]) -> list[pb.LayerParameter]:
+    """The layers that OpenCV makes of one. A Convolution becomes one for each bottom, named after its top."""
+    if spec.type == "Convolution" and len(spec.bottom) == len(spec.top):
+        parts = [copy.deepcopy(spec) for _ in spec.top]
+        for part, bottom, top in zip(parts, spec.bottom, spec.top, strict=True):
+            part.name, part.bottom[:], part.top[:] = top, [bottom], [top]
+        return parts
+    if spec.type == "Axpy" and len(spec.bottom) == 3:
+        first = pb.LayerParameter(name=f"{spec.name}/scale", type="Scale", bottom=spec.bottom[1::-1])
+        first.scale_param.axis = 0
+        spec.type, spec.bottom[:] = "Eltwise", spec.bottom[1:]
+    elif spec.type == "BatchNorm" and len(spec.bottom) == 1 and normalises_each_image(spec):
+        first = pb.LayerParameter(name=f"{spec.name}/mvn", type="MVN", bottom=spec.bottom)
+        first.mvn_param.eps = spec.batch_norm_param.eps
+    else:
         return [spec]
-    parts = [copy.deepcopy(spec) for _ in spec.top]
-    for part, bottom, top in zip(parts, spec.bottom, spec.top, strict=True):
-        part.name, part.bottom[:], part.top[:] = top, [bottom], [top]
-    return parts
+    spec.bottom[0] = _claim(first.name, taken)
+    first.top.append(spec.bottom[0])
+    return [first, spec]
 
 
 def layers_of(file: NetFile, stored: Sequence[StoredLayer]) -> list[Layer]:
@@ -100,9 +115,10 @@ def layers_of(file: NetFile, stored: Sequence[StoredLayer]) -> list[Layer]:
         own = offered[spec.name].pop(0) if offered[spec.name] else inline
         for field in ("blobs", "exclude", "include", "loss_weight", "param", "phase", "propagate_down"):
             spec.ClearField(field)
-        for part in _parts(spec):
+        for part in _parts(spec, taken):
             part.name = _unused(part.name, layers)
             layer = layers[part.name] = Layer(part, entry.origin, _strays(entry))
-            layer.weights, layer.from_nvcaffe = [blob.data for blob in own.blobs.values()], own.from_nvcaffe
-            layer.name_in_file = own.name
+            if part.type == spec.type:
+                layer.weights, layer.from_nvcaffe = [blob.data for blob in own.blobs.values()], own.from_nvcaffe
+                layer.name_in_file = own.name
     return list(layers.values())
