@@ -156,6 +156,8 @@ def test_other_formats_stay_with_opencv(cv2, files):
     assert cv2.dnn.readNet("net.onnx") == cv2.dnn.readNet("onnx", np.zeros(4, np.uint8)) == "OpenCV's net"
     assert isinstance(cv2.dnn.DetectionModel("net.onnx"), cv2.dnn.DetectionModel)
     assert isinstance(cv2.dnn_ClassificationModel(*files), dnn.ClassificationModel)
+    extended = type("Extended", (cv2.dnn.Model,), {})
+    assert type(extended("net.onnx")) is extended
     for _ in range(2):
         cv2.dnn_registerLayer("Crop", CentredCrop)
     cv2.dnn_unregisterLayer("ReLU")

@@ -21,15 +21,21 @@ def _read_net(native: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _model_class(native: type, ours: type) -> type:
-    """OpenCV's class, except that it makes ours for a Caffe model."""
+    """Stands for both, and makes no instance of itself: with those, OpenCV 5 can crash. A subclass extends OpenCV's."""
 
-    def new(cls: type, *arguments: Any, **keywords: Any) -> Any:
-        has_our_net = any(isinstance(argument, Net) for argument in (*arguments, *keywords.values()))
-        if has_our_net or reading.caffe_sources(*arguments, **keywords):
-            return ours(*arguments, **keywords)
-        return native.__new__(cls)  # type: ignore[call-overload]
+    class Either(type):
+        def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+            if cls is not both:
+                return super().__call__(*arguments, **keywords)
+            has_our_net = any(isinstance(argument, Net) for argument in (*arguments, *keywords.values()))
+            is_caffe = has_our_net or reading.caffe_sources(*arguments, **keywords)
+            return (ours if is_caffe else native)(*arguments, **keywords)
 
-    return type(native.__name__, (native,), {"__new__": new, "__doc__": native.__doc__})
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, (native, ours)) if cls is both else super().__instancecheck__(instance)
+
+    both = Either(ours.__name__, (native,), {"__doc__": native.__doc__})
+    return both
 
 
 def _share_registry(cv2: Any) -> None:
