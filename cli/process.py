@@ -1,10 +1,13 @@
 """What every entry point does around its command."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from caffepy.errors import Error
+
+from .output import note
 
 
 def quieten_blas() -> None:
@@ -14,9 +17,11 @@ def quieten_blas() -> None:
 
 @contextmanager
 def as_errors() -> Iterator[None]:
-    """Turns the system's failures into errors that can be reported."""
+    """Turns the system's failures into errors that can be reported, and prints the library's warnings plainly."""
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *details, **more: note(f"warning: {message}")
+            yield
     except MemoryError as error:
         raise Error(f"out of memory: {error}", help="try a smaller input or batch size") from None
     except BrokenPipeError:
