@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ _MOST_THREADS = 256
 
 default_device = "cpu"
 """pycaffe's switches set it."""
+processes_on_cores = 1
+"""How many ranks of an MPI job share this process's cores."""
 _seeds: "np.random.SeedSequence | None" = None
 
 
@@ -64,11 +67,10 @@ def _asked_threads() -> int:
     if outermost.isdecimal() and int(outermost) > 0:
         return int(outermost)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:  # A container may see many cores and be allowed the time of few.
+    with suppress(OSError, ValueError):  # A container may see many cores and be allowed the time of few.
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):
-        return cores
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return max(1, cores // processes_on_cores)
 
 
 def cache_dir() -> Path:

@@ -1,14 +1,17 @@
 """The options that several commands share, and the opening of a net by them."""
 
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from caffepy import ranks
 from caffepy.errors import InputError
 
 from .output import note
+from .process import as_ranks, gpu_numbers
 
 if TYPE_CHECKING:
     from caffepy.net import Net
@@ -52,9 +55,10 @@ def _device(context: click.Context, option: click.Parameter, text: str) -> str:
     from caffepy.settings import device_name
 
     try:
-        return device_name(text)
+        device_name(text)
     except InputError:
         raise click.BadParameter("must be cpu, cuda or cuda:N") from None
+    return text
 
 
 def state(command: F) -> F:
@@ -80,6 +84,26 @@ def runtime(command: F) -> F:
     ):
         command = option(command)
     return command
+
+
+def over_ranks(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command with `runtime` that shares its work among the ranks of an MPI job."""
+
+    @click.option("--gpu", metavar="N,N|all", help="Use these GPUs, with a process for each.")
+    @wraps(command)
+    def joined(gpu: str | None, **given: Any) -> None:
+        if gpu and is_given("device"):
+            raise click.UsageError("give --gpu or --device, not both")
+        if given["device"] == "cuda" and ranks.launched():
+            gpu = "all"
+        with as_ranks(gpu_numbers(gpu) if gpu else []) as device:
+            command(**given | {"device": device or given["device"]})
+
+    return joined
+
+
+def is_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) != click.core.ParameterSource.DEFAULT
 
 
 def open_net(

@@ -1,4 +1,4 @@
-"""Results go to stdout, and everything else to stderr."""
+"""Results go to stdout, and everything else to stderr. Of several ranks, the later ones print only their errors."""
 
 import json
 import math
@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from caffepy import ranks
 from caffepy.errors import Error
 
 
@@ -18,21 +19,23 @@ def printable(text: str) -> str:
 
 
 def show(text: str) -> None:
-    click.echo(text if text.isprintable() else printable(text))
+    if not ranks.current().rank:
+        click.echo(text if text.isprintable() else printable(text))
 
 
 def note(text: str) -> None:
-    click.echo(printable(text), err=True)
+    if not ranks.current().rank:
+        click.echo(printable(text), err=True)
 
 
 def report(error: Error) -> None:
-    note(f"error: {error}")
+    click.echo(printable(f"error: {error}"), err=True)
 
 
 @contextmanager
 def progress(total: int, unit: str, wanted: bool = True) -> Iterator[Callable[[], None]]:
     """Gives a function to call after each item. There is a bar only on a terminal."""
-    if total == 1 or not wanted or not sys.stderr.isatty():
+    if total == 1 or not wanted or not sys.stderr.isatty() or ranks.current().rank:
         yield lambda: None
         return
     from tqdm import tqdm

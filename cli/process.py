@@ -1,13 +1,18 @@
 """What every entry point does around its command."""
 
 import os
+import shutil
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from caffepy.errors import Error
+from click import UsageError
 
-from .output import note
+from caffepy import ranks
+from caffepy.errors import DeviceError, Error
+
+from .output import note, report
 
 
 def quieten_blas() -> None:
@@ -28,3 +33,36 @@ def as_errors() -> Iterator[None]:
         raise  # click ends quietly.
     except OSError as error:
         raise Error(f"{error.filename or 'cannot write the results'}: {error.strerror or error}") from None
+
+
+def gpu_numbers(text: str) -> list[int]:
+    if text == "all":
+        from caffepy.backends.cuda.device import count
+
+        return list(range(count()))
+    if not all(part.strip().isdecimal() for part in text.split(",")):
+        raise UsageError(f'a GPU is given by its number, or as all, got "{text}"')
+    numbers = [int(part) for part in text.split(",")]
+    if len(set(numbers)) < len(numbers):
+        raise UsageError(f'"{text}" names a GPU twice')
+    return numbers
+
+
+def _restart_as_ranks(count: int) -> None:
+    """The launcher takes this process's place, and so gets its signals."""
+    folders = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    if not (launcher := shutil.which("mpiexec", path=folders)):
+        raise DeviceError(f"{count} GPUs need a process each, and there is no mpiexec", help=ranks.INSTALL)
+    os.environ.pop("CAFFEPY_MPI", None)
+    os.execv(launcher, [launcher, "-n", str(count), sys.executable, *sys.orig_argv[1:]])
+
+
+@contextmanager
+def as_ranks(gpus: Sequence[int]) -> Iterator[str | None]:
+    """Joins the MPI job, if there is one or several GPUs call for one. Gives this rank's GPU among those."""
+    if len(gpus) > 1 and not ranks.launched():
+        _restart_as_ranks(len(gpus))
+    with ranks.joined(report) as job, as_errors():
+        if job.local_rank >= len(gpus) > 0:
+            raise DeviceError(f"a machine has more ranks than the {len(gpus)} GPUs that were named")
+        yield f"cuda:{gpus[job.local_rank]}" if gpus else None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from caffepy import ranks
 from caffepy.errors import Error
 
 from . import options
@@ -70,6 +71,7 @@ def _npz(context: click.Context, option: click.Parameter, path: Path | None) -> 
 @options.runtime
 @options.allow_python
 @options.json
+@options.over_ranks
 def run(net_path: Path, inputs: tuple[str, ...], weights: Path | None, json_output: bool, **given: Any) -> None:
     """Run a net on pictures or arrays.
 
@@ -108,7 +110,8 @@ def run(net_path: Path, inputs: tuple[str, ...], weights: Path | None, json_outp
         finally:
             if opening != "[":
                 show("\n]")
-    if failures and job.count > 1:
-        raise Error(f"{len(failures)} of {job.count} pictures could not be read, and have no row in the results")
-    if failures:
+    failed = sum(ranks.current().gathered(len(failures)))
+    if failed and job.count > 1:
+        raise Error(f"{failed} of {job.count} pictures could not be read, and have no row in the results")
+    if failed:
         raise click.exceptions.Exit(1)

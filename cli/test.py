@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from caffepy import ranks
 from caffepy.errors import InputError
 
 from . import options
@@ -30,6 +31,7 @@ def require_data_and_weights(net: "Net", weights: Path | None) -> None:
 @options.runtime
 @options.allow_python
 @options.json
+@options.over_ranks
 def test(net_path: Path, weights: Path | None, iterations: int, json_output: bool, **runtime: Any) -> None:
     """Average a net's outputs, such as its accuracy, over batches from its data layers."""
     from caffepy.solvers.progress import evaluate
@@ -37,8 +39,8 @@ def test(net_path: Path, weights: Path | None, iterations: int, json_output: boo
 
     net, weights = options.open_net(net_path, weights, **runtime)
     require_data_and_weights(net, weights)
-    with progress(iterations, "batch") as advance:
-        means = evaluate(net, iterations, readable=False, before_batch=advance) or []
+    with progress(-(-iterations // ranks.current().size), "batch") as advance:
+        means = evaluate(net, iterations, readable=False, before_batch=advance, ranks=ranks.current()) or []
     if json_output:
         show(as_json({name: values.item() if values.size == 1 else values.tolist() for name, values, _ in means}))
     else:

@@ -51,6 +51,7 @@ def _log(line: str) -> None:
 @click.option("--metrics", type=options.FILE, metavar="FILE.csv", help="Write the loss, the rate and the outputs.")
 @click.option("--plot", type=options.FILE, metavar="FILE.png", callback=options.chart, help="Draw their curves.")
 @options.runtime
+@options.over_ranks
 def train(
     solver_path: Path,
     weights: tuple[str, ...],
@@ -65,8 +66,8 @@ def train(
     """
     if weights and snapshot:
         raise click.UsageError("give -w to fine-tune or --snapshot to resume, not both")
-    given = click.get_current_context().get_parameter_source
-    unset = (name for name in ("seed", "level", "device") if given(name) == click.core.ParameterSource.DEFAULT)
+    unset = [name for name in ("seed", "level", "device") if not options.is_given(name)]
+    unset = [name for name in unset if name != "device" or not options.is_given("gpu")]
     run_solver(solver_path, weights, snapshot, metrics, plot, settings | dict.fromkeys(unset))
 
 
@@ -92,6 +93,10 @@ def run_solver(
     if settings["device"] is None:
         settings["device"], remark = wanted_device(file)
     solver = Solver(file, weights=weights or (() if snapshot else None), **settings)
+    if solver.ranks.rank:
+        with _obeying_signals(solver, signal_effects):
+            solver.solve(snapshot)
+        return
     recorder = Metrics(solver.param.display or 20, metrics, plot, resumes=bool(snapshot))
     display = display or (TrainingBar(solver.param.max_iter) if sys.stderr.isatty() else CaffeLog(_log))
     solver.watchers += [display, recorder]
@@ -99,6 +104,12 @@ def run_solver(
         display.noted(remark)
     if (chosen := solver.net.settings).device != "cpu":
         display.noted(f"Using GPU {chosen.device} in {chosen.precision}")
+    if solver.ranks.size > 1:
+        display.noted(
+            f"Training on {solver.ranks.size} ranks, so the effective batch is {solver.ranks.size} times the net's"
+        )
+    if crops := solver.net.structure.crop_note:
+        display.noted(crops)
     for source in solver.weights:
         display.noted(f"Finetuning from {source}")
         for line in ignored_layer_lines(source, [solver.net, *solver.test_nets]):

@@ -112,7 +112,7 @@ def test_wrong_flags(words):
         ("caffe train -solver a -weights b -snapshot c", 2, "not both"),
         ("caffe train -solver a -sigint_effect=pause", 2, "stop, snapshot, none"),
         ("caffe train -solver absent", 1, "cannot read absent"),
-        ("caffe train -solver a -gpu 0,1", 1, "one at a time"),
+        ("caffe train -solver a -gpu 0,0", 2, "names a GPU twice"),
         ("caffe train -solver a -gpu first", 2, "by its number"),
         ("caffe test -model a", 2, "needs -weights"),
         ("caffe time -model a -iterations 0", 2, "from 1"),

@@ -56,6 +56,19 @@ FOLDS = {
     "depthwise": (conv(options="group: 4") + scale(options="") + layer("Bias", "b", "c"), "Convolution"),
     "product": (product(options="bias_term: false") + norm() + scale(), "InnerProduct"),
     "transposed-product": (product(options="transpose: true") + norm(), "InnerProduct"),
+    "unshared-bias": (conv(options="shared_bias: false") + scale(), "Convolution Scale"),
+    "depthwise-by-type": (conv(kind="ConvolutionDepthwise") + norm(), "ConvolutionDepthwise"),
+    "c3d": (
+        layer("Reshape", "clip", "x", "reshape_param { shape { dim: [0, 2, 2, 5, 5] } }")
+        + layer(
+            "Convolution3D",
+            "c",
+            "clip",
+            "convolution3d_param { num_output: 3 kernel_size: 3 kernel_depth: 2 bias_term: false }",
+        )
+        + norm(),
+        "Reshape Convolution3D",
+    ),
     "one-factor": (conv() + scale(options="num_axes: 0"), "Convolution"),
     "another-reader": (conv() + norm("c", "n") + layer("Eltwise", "e", "c n"), "Convolution BatchNorm Eltwise"),
     "another-reader-halfway": (

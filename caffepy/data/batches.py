@@ -64,15 +64,16 @@ class Prefetcher:
         arrays, names = self._source(seed, number)
         return Batch([self.ship(array) for array in arrays], names)
 
-    def peek(self, seed: int, number: int, ahead: int = 0) -> Batch:
+    def peek(self, seed: int, number: int, ahead: int = 0, step: int = 1) -> Batch:
+        """The batches that it makes ahead are `step` apart."""
         if self._process != os.getpid():  # A thread does not survive a fork.
             self._process, self._thread = os.getpid(), ThreadPoolExecutor(1, "caffepy-data")
             self._queue.clear()
         while self._queue and self._queue[0][0] != (seed, number):
             self._queue.popleft()[1].cancel()
-        for later in range(number + len(self._queue), number + ahead + 1):
+        for later in range(number + len(self._queue) * step, number + ahead * step + 1, step):
             self._queue.append(((seed, later), self._thread.submit(self._make, seed, later)))
         return self._queue[0][1].result()
 
-    def __call__(self, seed: int, number: int) -> Batch:
-        return self.peek(seed, number, _AHEAD)
+    def __call__(self, seed: int, number: int, step: int = 1) -> Batch:
+        return self.peek(seed, number, _AHEAD, step)

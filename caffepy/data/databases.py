@@ -123,6 +123,10 @@ class _LevelDb(Database):
             return [(key, value if values else b"") for key, value in islice(items, count)]
 
 
+_NEAR = 2**17
+"""Up to so many records ahead, a cursor walks on rather than start again."""
+
+
 class Cursor:
     """Records by their running number, which goes on past the end. Reading in order costs no search."""
 
@@ -133,7 +137,10 @@ class Cursor:
 
     def read(self, number: int, count: int) -> list[Record]:
         if number != self._number:
-            self._key, left = b"", number % max(1, self._database.count())
+            left = number - self._number  # Other ranks read the records in between.
+            if self._number < 0 or not 0 < left <= _NEAR:
+                self._key, left = b"", number % max(1, self._database.count())
+            self._number = -1
             while left:
                 left -= len(self._take(min(left, 2**14), values=False))
         self._number = -1

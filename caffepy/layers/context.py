@@ -30,6 +30,14 @@ class Stream:
 
     seed: int
     position: int = 0
+    """How many batches or draws all ranks together have taken."""
+    rank: int = 0
+    ranks: int = 1
+
+    def take(self) -> int:
+        """The number of this rank's next one."""
+        self.position += self.ranks
+        return self.position - self.ranks + self.rank
 
 
 class Permissions(NamedTuple):
@@ -158,8 +166,8 @@ class LayerContext:
         stream = self.stream
 
         def draw() -> None:
-            stream.position += 1
-            self._seed.view((4,))[...] = [stream.seed + stream.position >> shift & 0xFFFF for shift in range(0, 64, 16)]
+            key = stream.seed + stream.take() + 1
+            self._seed.view((4,))[...] = [key >> shift & 0xFFFF for shift in range(0, 64, 16)]
 
         self._graph.preparations.append(draw)
         return ops.uniform(ops.Input(self._seed, (4,))(), like)
@@ -171,7 +179,7 @@ class LayerContext:
         def count() -> None:
             if (first := stream.position == 0) != self._first.read(()):  # Writing costs a GPU an upload.
                 self._first.view(())[...] = first
-            stream.position += 1
+            stream.take()
 
         self._graph.preparations.append(count)
         return ops.Input(self._first, ())()

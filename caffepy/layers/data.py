@@ -40,8 +40,9 @@ class Feed(Layer):
             blob.reshape(*array.shape)
 
     def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
-        arrays, self.names = self.batches(self._stream.seed, self._stream.position)
-        self._stream.position += 1
+        stream = self._stream
+        arrays, self.names = self.batches(stream.seed, stream.position + stream.rank, stream.ranks)
+        stream.take()
         _fill(top, arrays)
 
 
@@ -118,8 +119,9 @@ class MemoryData(Layer):
     def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
         if not self._arrays:
             raise InputError("has no data yet", help="call net.set_input_arrays(data, labels)")
-        first = self._stream.position * self._shape[0] % len(self._arrays[0])
-        self._stream.position = (first + self._shape[0]) % len(self._arrays[0]) // self._shape[0]
+        batches = len(self._arrays[0]) // self._shape[0]
+        first = self._stream.take() % batches * self._shape[0]
+        self._stream.position %= batches
         _fill(top, [array[first : first + self._shape[0]] for array in self._arrays])
 
 
@@ -148,7 +150,7 @@ class DummyData(Layer):
             fillers.filler(spec, blob.shape, [0])(blob.data)
 
     def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
+        number = self._stream.take()
         for at, (blob, spec) in enumerate(zip(top, self._fillers, strict=False)):
             if spec.type != "constant":
-                fillers.filler(spec, blob.shape, [self._stream.seed, self._stream.position, at])(blob.data)
-        self._stream.position += 1
+                fillers.filler(spec, blob.shape, [self._stream.seed, number, at])(blob.data)

@@ -17,6 +17,7 @@ from caffepy.blob import Shape, Storage
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Value, topological
 from caffepy.net.engine import Engine, Pending
+from caffepy.net.exchange import Exchange
 from caffepy.net.node import Node
 from caffepy.net.passes import Shapes
 from caffepy.net.traces import Diffs, ForwardTrace, boundary, read
@@ -46,8 +47,9 @@ class _StepTrace:
 
 
 class Stepper:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, exchange: Exchange | None = None) -> None:
         self._engine = engine
+        self._exchange = exchange
         engine.expect_updates()
         self._nodes = nodes = engine.structure.nodes
         self._boundary = boundary(nodes)
@@ -70,24 +72,41 @@ class Stepper:
         return self._fusable and isinstance(self._engine.backend, DeviceBackend)
 
     def step(
-        self, *, accumulate: bool, readable: bool, loss_scale: Storage | None = None, update: Update | None = None
+        self, *, accumulate: bool, last: bool, readable: bool, loss_scale: Storage | None, update: Update | None
     ) -> float:
-        """Set the parameters' diffs, or add to them, and return the loss. Unless `readable`, inner blobs go stale."""
-        engine = self._engine
+        """Set the parameters' diffs, or add to them, and return the loss. Unless `readable`, inner blobs go stale.
+
+        After the `last` part of an iteration, the diffs are the mean over the ranks.
+        """
+        engine, exchange = self._engine, self._exchange if last else None
         with engine.lock:
             if self._fusable:
-                self._fused(accumulate, readable, loss_scale, update)
+                self._fused(accumulate, readable, loss_scale, exchange, update)
             else:
                 if not accumulate:
                     engine.clear_parameter_diffs()
                 engine.forward(engine.everything, self._wanted)
                 engine.backward(engine.everything, loss_scale)
+                if exchange:
+                    engine.cached(exchange, self._plan_exchange, exchange)({})
             return self.loss()
+
+    def _plan_exchange(self, exchange: Exchange) -> Pass:
+        learning = [blob for blob, lr_mult, _ in self._engine.structure.learnable_parameters() if lr_mult]
+        diffs = {blob.diff_storage: read(blob.diff_storage, blob.shape) for blob in learning}
+        return self._engine.compile(exchange.averaged(diffs, self._engine.settings.device))
 
     def loss(self) -> float:
         return sum([float(np.vdot(top.read(), top.diff_storage.read(top.shape))) for top in self._losses])
 
-    def _fused(self, accumulate: bool, readable: bool, loss_scale: Storage | None, update: Update | None) -> None:
+    def _fused(
+        self,
+        accumulate: bool,
+        readable: bool,
+        loss_scale: Storage | None,
+        exchange: Exchange | None,
+        update: Update | None,
+    ) -> None:
         engine = self._engine
         engine.pending.clear()
         for node in self._sources:
@@ -96,7 +115,13 @@ class Stepper:
         key = ("step", accumulate, loss_scale, *shapes)
         trace = engine.cached(key, _StepTrace, self._nodes, shapes, accumulate, loss_scale)
         run, skipped = engine.cached(
-            (trace, asked, update.key if update else None), self._plan, trace, asked, accumulate, update
+            (trace, asked, exchange, update.key if update else None),
+            self._plan,
+            trace,
+            asked,
+            accumulate,
+            exchange,
+            update,
         )
         for prepare in trace.forward.preparations:
             prepare()
@@ -107,11 +132,19 @@ class Stepper:
             engine.pending.append(Pending(layers, part, partial(self._replay, trace, part), reads_weights=False))
 
     def _plan(
-        self, trace: _StepTrace, asked: frozenset[Storage], accumulate: bool, update: Update | None
+        self,
+        trace: _StepTrace,
+        asked: frozenset[Storage],
+        accumulate: bool,
+        exchange: Exchange | None,
+        update: Update | None,
     ) -> tuple[Pass, list[frozenset[Storage]]]:
         diffs = trace.diffs
         writes = {storage: value for storage, value in trace.forward.writes.items() if storage in asked}
-        writes |= trace.forward.updates | diffs.of_parameters
+        writes |= trace.forward.updates
+        writes |= (
+            exchange.averaged(diffs.of_parameters, self._engine.settings.device) if exchange else diffs.of_parameters
+        )
         writes |= {storage: value for storage, value in diffs.of_blobs.items() if storage in asked}
         for storage, shape in () if accumulate else self._parameters.items():
             writes.setdefault(storage, ops.zeros_like(read(storage, shape)))

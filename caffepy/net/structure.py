@@ -7,7 +7,7 @@ from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.coordinates import spell_crops
 from caffepy.formats.netfile import NetFile
-from caffepy.layers.context import LayerContext, Permissions
+from caffepy.layers.context import LayerContext, Permissions, Stream
 from caffepy.layers.data import Feed
 from caffepy.layers.registry import LayerType
 from caffepy.net.node import UNNAMED_TOP, Node
@@ -127,6 +127,15 @@ class Structure:
                 spec = self._shared[spec.name][2] if spec.name else spec
                 found.setdefault(blob.storage, (blob, 0 if at in layer.statistics else spec.lr_mult, spec.decay_mult))
         return list(found.values())
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [node.layer.stream for node in self.nodes if node.layer.has_stream]
+
+    def take_turns(self, rank: int, ranks: int) -> None:
+        """Of every so many batches and random draws, this net gets one."""
+        for stream in self.streams:
+            stream.rank, stream.ranks = rank, ranks
 
     def with_record(self, error: IndexRangeError) -> Error:
         """Add the layer and, if the values came straight from a data layer, the record."""

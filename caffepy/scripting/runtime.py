@@ -2,6 +2,7 @@
 
 import time
 
+from caffepy import ranks
 from caffepy.errors import InputError
 
 
@@ -32,16 +33,17 @@ def has_nccl() -> bool:
 
 
 def solver_count() -> int:
-    return 1
+    """Of the ranks of an MPI job. A Python data layer chooses its share by this and `solver_rank`."""
+    return ranks.current().size
 
 
 def solver_rank() -> int:
-    return 0
+    return ranks.current().rank
 
 
 def _refuse_group() -> InputError:
     """Going on would train separate models that overwrite each other's snapshots."""
-    return InputError("caffepy does not train on several GPUs by NCCL", help="use one, and raise iter_size")
+    return InputError("caffepy trains on several GPUs through MPI", help="run caffepy train SOLVER --gpu 0,1")
 
 
 def set_solver_count(count: int) -> None:

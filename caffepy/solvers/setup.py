@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from caffepy import ranks
 from caffepy.backends import devices
 from caffepy.errors import Error, FieldError, FormatError, NetError
 from caffepy.formats import files, netfile
@@ -132,7 +133,7 @@ def wanted_device(file: files.PathLike | SolverFile) -> tuple[str, str]:
         return "cpu", ""
     if error := devices.obstacle():
         return "cpu", f"solver_mode is GPU, but {error.message}: training on the CPU"
-    return f"cuda:{options.device_id}", ""
+    return f"cuda:{options.device_id + ranks.current().local_rank}", ""
 
 
 def _build(file: NetFile, phase: pb.Phase, states: Sequence[pb.NetState], settings: dict[str, Any]) -> Net:

@@ -6,13 +6,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from caffepy import settings
+import numpy as np
+
+from caffepy import ranks, settings
 from caffepy.errors import TrainingError
 from caffepy.formats import caffemodel
 from caffepy.formats.files import PathLike
+from caffepy.layers.context import Permissions
 from caffepy.net import Net, loading
+from caffepy.net.exchange import Exchange
 from caffepy.net.stepper import Stepper
-from caffepy.solvers import progress, rules, snapshots
+from caffepy.solvers import progress, rules, snapshots, team
 from caffepy.solvers.progress import Watcher
 from caffepy.solvers.scaling import LossScale
 from caffepy.solvers.setup import SolverFile
@@ -47,14 +51,18 @@ class Solver:
         self.iter = 0
         self.lr = 0.0
         """The rate of the latest update."""
-        self.watchers: list[Watcher] = [make() for make in self.watcher_makers]
+        self.ranks = ranks.current()
+        self.watchers: list[Watcher] = [] if self.ranks.rank else [make() for make in self.watcher_makers]
         self.stop_requested = self.snapshot_requested = False
         """A signal handler or another thread may set these. They take effect between iterations."""
-        if options.snapshot > 0:
+        if self.ranks.rank:
+            net_settings["permissions"] = Permissions(write_files=False)
+        elif options.snapshot > 0:
             with file.blaming("snapshot_prefix"):
                 snapshots.check_writable(options.snapshot_prefix)
-        if seed is not None or options.random_seed >= 0:
-            settings.set_random_seed(options.random_seed if seed is None else seed)
+        seed = team.common_seed(self.ranks, options.random_seed if seed is None and options.random_seed >= 0 else seed)
+        if seed is not None:
+            settings.set_random_seed(seed)
         self.net = file.train_net(stages, level, **net_settings)
         self.test_nets = file.test_nets(**net_settings)
         for net in self.test_nets:
@@ -70,8 +78,11 @@ class Solver:
                     loading.load(net.engine.structure.nodes, caffemodel.read_weights(source), str(source), lenient=True)
                 else:
                     net.copy_from(source)
-        self._stepper = Stepper(self.net.engine)
+        self._stepper = Stepper(self.net.engine, Exchange(self.ranks) if self.ranks.size > 1 else None)
         self._update = Updater(self.net.engine, options)
+        team.check_alike(self.ranks, self.net, self._update.parameters)
+        self.net.structure.take_turns(self.ranks.rank, self.ranks.size)
+        self._starts = True
         self._scale = LossScale(file.train_file.net.global_grad_scale)
         self._sparsity = Sparsity(self.net.structure.nodes, options, keep_zeros, self._note)
         self._steps_down = 0
@@ -96,15 +107,30 @@ class Solver:
         """It also tests and snapshots on schedule, and ignores `max_iter`."""
         options = self.param
         self._losses.clear()
+        if self._starts:
+            self._starts = False
+            team.copy_first(self.ranks, self._update.parameters)
         for left in reversed(range(iterations)):
             if self._due(options.test_interval) and (self.iter or options.test_initialization):
                 self.test_all(readable=bool(self._callbacks) or left < options.test_interval)
-            if self.stop_requested:
+            if self._anyones(self.stop_requested):
+                self.stop_requested = True
                 return
             self._iterate(readable=bool(self._callbacks) or not left)
-            if self._due(options.snapshot) or self.snapshot_requested:
+            if self._due(options.snapshot) or self._anyones(self.snapshot_requested):
                 self.snapshot_requested = False
                 self.snapshot()
+
+    def _mean(self, number: float) -> float:
+        """Over the ranks."""
+        if self.ranks.size == 1:
+            return number
+        self.ranks.add(total := np.array([number], np.float64))
+        return float(total[0]) / self.ranks.size
+
+    def _anyones(self, request: bool) -> bool:
+        """A signal may reach one rank only, or reach them in different iterations."""
+        return self._mean(request) > 0
 
     def _iterate(self, readable: bool) -> None:
         options, iteration, loss = self.param, self.iter, 0.0
@@ -119,7 +145,11 @@ class Solver:
             if last and at_once:
                 self._set_rate()
             update = self._update if last and at_once else None
-            loss += self._stepper.step(accumulate=part > 0, readable=readable and last, loss_scale=scale, update=update)
+            loss += self._mean(
+                self._stepper.step(
+                    accumulate=part > 0, last=last, readable=readable and last, loss_scale=scale, update=update
+                )
+            )
             if not math.isfinite(loss):
                 raise self._diverged(loss)
         self._losses.append(loss / options.iter_size)
@@ -130,10 +160,12 @@ class Solver:
         else:
             self.apply_update()
         smoothed = self._smoothed_loss()
+        displays = options.display > 0 and iteration % options.display == 0
+        outputs = progress.mean_scores(self.net, self.ranks) if displays else []
         for watcher in self.watchers:
             watcher.stepped(iteration, smoothed, self.lr)
-            if options.display > 0 and iteration % options.display == 0:
-                watcher.displayed(iteration, smoothed, self.lr, progress.scores(self.net))
+            if displays:
+                watcher.displayed(iteration, smoothed, self.lr, outputs)
 
     def _smoothed_loss(self) -> float:
         return sum(self._losses) / len(self._losses)
@@ -171,14 +203,18 @@ class Solver:
         if self._update.may_overflow:
             self._scale.adapt(self._update.overflowed, self.iter)
         if self._sparsity.after_update(self.iter):
+            team.copy_first(self.ranks, self._update.parameters)
             self._update.mask_history()
         self.iter += 1
 
     def test_all(self, *, readable: bool = True) -> None:
         # An interrupted test leaves no trace, so that a resumed run repeats it on the same data.
         before = snapshots.positions(self.test_nets)
+        team.average_statistics(self.ranks, self.net)
         for number, (net, batches) in enumerate(zip(self.test_nets, self.param.test_iter, strict=True)):
-            means = progress.evaluate(net, batches, readable=readable, before_batch=lambda: self.stop_requested)
+            means = progress.evaluate(
+                net, batches, readable=readable, before_batch=lambda: self.stop_requested, ranks=self.ranks
+            )
             if means is None:
                 snapshots.return_to(before, self.test_nets)
                 return
@@ -188,7 +224,7 @@ class Solver:
     def solve(self, resume_file: PathLike | None = None) -> None:
         """Train up to `max_iter`. If asked to stop before that, it leaves a snapshot."""
         options = self.param
-        if options.snapshot > 0 or options.snapshot_after_train:
+        if not self.ranks.rank and (options.snapshot > 0 or options.snapshot_after_train):
             snapshots.check_writable(options.snapshot_prefix)
         self._note(f"Solving {self.net.name}")
         self._note(f"Learning Rate Policy: {options.lr_policy}")
@@ -197,15 +233,16 @@ class Solver:
         for watcher in self.watchers:
             watcher.started(self.iter)
         self.step(options.max_iter - self.iter)
-        if (options.snapshot_after_train or self.stop_requested) and self._snapshot_at != self.iter:
+        stopped = self._anyones(self.stop_requested)
+        if (options.snapshot_after_train or stopped) and self._snapshot_at != self.iter:
             self.snapshot()
-        if self.stop_requested:
+        if stopped:
             self.stop_requested = False
             self._note("Optimization stopped early.")
             return
         if self._due(options.display):
             self.net.forward()
-            self._losses.append(loss := self._stepper.loss())
+            self._losses.append(loss := self._mean(self._stepper.loss()))
             if not math.isfinite(loss):
                 raise self._diverged(loss)
             self._note(f"Iteration {self.iter}, loss = {self._smoothed_loss():g}")
@@ -215,7 +252,14 @@ class Solver:
         self._note("Optimization Done.")
 
     def snapshot(self) -> None:
+        """Every rank has to call it, and the first writes."""
         self._sparsity.freeze()
+        team.average_statistics(self.ranks, self.net)
+        if not self.ranks.rank:
+            self._write_snapshot()
+        self._snapshot_at = self.ranks.first(self.iter)  # So that no rank goes on before the files exist.
+
+    def _write_snapshot(self) -> None:
         nets = [self.net, *self.test_nets]
         resume = snapshots.positions(nets)
         snapshots.add_masks(resume, self._update.parameters)
@@ -224,7 +268,6 @@ class Solver:
         weights, state = snapshots.write(
             self.param, self.net, self._update.history, self.iter, self._steps_down, resume
         )
-        self._snapshot_at = self.iter
         kind = "HDF5" if self.param.snapshot_format == self.param.HDF5 else "binary proto"
         self._note(f"Snapshotting to {kind} file {weights}")
         self._note(f"Snapshotting solver state to {kind} file {state}")

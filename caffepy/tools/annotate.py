@@ -50,6 +50,7 @@ class Annotator:
         self._folder = folder
         self._interpreter = interpreter
         self._taken = {path.resolve() for path in sources}
+        self._destinations = {source: self._destination(source) for source in dict.fromkeys(sources)}
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -84,5 +85,5 @@ class Annotator:
                 _draw_box(picture, box)
             for best in (found.classes or ())[:1]:
                 _caption(picture, 0, 0, best)
-        with write_atomically(self._destination(source)) as file:
+        with write_atomically(self._destinations[source]) as file:
             picture.save(file, "PNG", compress_level=1)

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import compress, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,14 @@ class Sample(NamedTuple):
 class Batch(NamedTuple):
     inputs: dict[str, Array]
     samples: list[Sample]
+    first: int = 0
+    """The place of its first sample among all."""
+
+
+class _Row(NamedTuple):
+    number: int
+    values: dict[str, Array]
+    sample: Sample
 
 
 def _pictures_in(folder: Path) -> list[Path]:
@@ -110,19 +119,29 @@ class Inputs:
     def _add_array(self, name: str, path: Path, array: Array) -> None:
         self._arrays.setdefault(name, []).append((path, _with_batch_axis(array, name, self._shapes[name], path)))
 
-    def batches(self, size: int, threads: int, on_error: Callable[[Error], None]) -> Iterator[Batch]:
-        """A picture that cannot be read is reported and left out. A change of size starts a new batch."""
+    def batches(
+        self, size: int, threads: int, on_error: Callable[[Error], None], rank: int = 0, ranks: int = 1
+    ) -> Iterator[Batch]:
+        """A picture that cannot be read is reported and left out. A change of size starts a new batch.
+
+        Ranks take `size` samples in turn.
+        """
         if not self.row_by_row:
             whole = {name: parts[0][1] for name, parts in self._arrays.items()}
-            rows, sample = self._prepare({name: paths[0] for name, paths in self._pictures.items()})
-            yield Batch(whole | {name: row[None] for name, row in rows.items()}, [sample or Sample("input")])
+            if not rank:
+                rows, sample = self._prepare({name: paths[0] for name, paths in self._pictures.items()})
+                yield Batch(whole | {name: row[None] for name, row in rows.items()}, [sample or Sample("input")])
             return
-        held: list[tuple[dict[str, Array], Sample]] = []
-        for rows, sample in self._samples(size, threads, on_error):
-            if held and (len(held) == size or any(rows[name].shape != x.shape for name, x in held[0][0].items())):
+        held: list[_Row] = []
+        for row in self._samples(lambda number: number // size % ranks == rank, size, threads, on_error):
+            turn_ends = bool(held) and ranks > 1 and row.number // size != held[0].number // size
+            if held and (turn_ends or any(row.values[name].shape != x.shape for name, x in held[0].values.items())):
                 yield _stacked(held)
                 held = []
-            held.append((rows, sample))
+            held.append(row)
+            if len(held) == size:
+                yield _stacked(held)
+                held = []
         if held:
             yield _stacked(held)
 
@@ -136,28 +155,33 @@ class Inputs:
                 rows.setdefault(self.derived_info, np.array([*space, space[0] / size[1]], np.float32))
         return rows, sample
 
-    def _decoded(self, ahead: int, threads: int) -> Iterator["Future[tuple[dict[str, Array], Sample | None]]"]:
+    def _decoded(
+        self, is_own: Callable[[int], bool], ahead: int, threads: int
+    ) -> Iterator["Future[tuple[dict[str, Array], Sample | None]]"]:
         with ThreadPoolExecutor(threads) as pool:
             queue: deque[Future[tuple[dict[str, Array], Sample | None]]] = deque()
-            for paths in zip(*self._pictures.values(), strict=True):
+            for paths in compress(zip(*self._pictures.values(), strict=True), map(is_own, count())):
                 queue.append(pool.submit(self._prepare, dict(zip(self._pictures, paths, strict=True))))
                 if len(queue) > ahead:
                     yield queue.popleft()
             yield from queue
 
     def _samples(
-        self, size: int, threads: int, on_error: Callable[[Error], None]
-    ) -> Iterator[tuple[dict[str, Array], Sample]]:
-        decoded = self._decoded(size + 2 * threads, threads)
+        self, is_own: Callable[[int], bool], size: int, threads: int, on_error: Callable[[Error], None]
+    ) -> Iterator[_Row]:
+        decoded = self._decoded(is_own, size + 2 * threads, threads)
         array_rows = {name: _rows(parts) for name, parts in self._arrays.items()}
-        for _ in range(self.count):
+        for number in range(self.count):
             named = {name: next(rows) for name, rows in array_rows.items()}
+            if not is_own(number):
+                continue
             try:
                 rows, sample = next(decoded).result() if self._pictures else ({}, None)
             except FileError as error:
                 on_error(error)
                 continue
-            yield (
+            yield _Row(
+                number,
                 rows | {name: row for name, (_, row) in named.items()},
                 sample or Sample(next(iter(named.values()))[0]),
             )
@@ -169,6 +193,6 @@ def _rows(parts: list[tuple[Path, Array]]) -> Iterator[tuple[str, Array]]:
             yield f"{path}[{number}]" if len(array) > 1 else str(path), row
 
 
-def _stacked(held: list[tuple[dict[str, Array], Sample]]) -> Batch:
-    inputs = {name: np.array([rows[name] for rows, _ in held], np.float32) for name in held[0][0]}
-    return Batch(inputs, [sample for _, sample in held])
+def _stacked(held: list[_Row]) -> Batch:
+    inputs = {name: np.array([row.values[name] for row in held], np.float32) for name in held[0].values}
+    return Batch(inputs, [row.sample for row in held], held[0].number)

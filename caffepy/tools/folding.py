@@ -14,7 +14,7 @@ from caffepy.formats.netfile import NetFile
 from caffepy.net import Net
 from caffepy.net.node import Node
 from caffepy.net.wiring import Entry
-from caffepy.prune.model import LINEAR, filters, groups_of
+from caffepy.prune.model import LINEAR, filters, groups_of, options_of
 from caffepy.schema import messages as pb
 from caffepy.tools import drafts
 from caffepy.tools.timing import random_inputs
@@ -76,7 +76,7 @@ def _affine(file: NetFile, entry: Entry, node: Node) -> Affine | None:
 
 
 def _takes_factors(spec: pb.LayerParameter, node: Node, shared: Collection[str]) -> bool:
-    if spec.type not in (*LINEAR, "ConvolutionDepthwise") or len(spec.top) != 1:
+    if spec.type not in LINEAR or len(spec.top) != 1 or not spec.convolution_param.shared_bias:
         return False
     axis = (spec.inner_product_param if spec.type == "InnerProduct" else spec.convolution_param).axis
     return axis % len(node.bottoms[0].shape) == 1 and not any(param.name in shared for param in spec.param)
@@ -84,13 +84,13 @@ def _takes_factors(spec: pb.LayerParameter, node: Node, shared: Collection[str])
 
 def _absorb(spec: pb.LayerParameter, blobs: Sequence[Floats], affine: Affine) -> list[Floats]:
     weights = blobs[0].copy()
-    filters(weights, spec)[...] *= affine.gain.reshape(groups_of(spec), -1, 1, 1)
+    filters(weights, spec)[...] *= affine.gain.reshape(groups_of(spec, len(weights)), -1, 1, 1)
     if len(blobs) == 1 and not affine.offset.any():
         return [weights]
     if len(blobs) == 1:
-        (spec.inner_product_param if spec.type == "InnerProduct" else spec.convolution_param).bias_term = True
+        options_of(spec).bias_term = True
     bias = affine.offset + (affine.gain * blobs[1].ravel() if len(blobs) > 1 else 0)
-    return [weights, bias.astype(np.float32)]
+    return [weights, bias.astype(np.float32).reshape((1, 1, 1, 1, -1) if spec.type == "Convolution3D" else -1)]
 
 
 def _chains(file: NetFile, entries: Sequence[Entry], nodes: dict[int, Node]) -> Iterator[tuple[list[int], Affine]]:

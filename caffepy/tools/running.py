@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from caffepy import ranks
 from caffepy.blob import Floats
 from caffepy.errors import Error, InputError, NetError
 from caffepy.net import Net
@@ -18,6 +20,19 @@ from caffepy.tools.meaning import Finding, Interpreter
 from caffepy.tools.pictures import Recipe
 from caffepy.tools.timing import random_inputs
 from caffepy.tools.two_stage import TwoStage
+
+_DETECTIONS = 2
+"""The axis along which they are joined."""
+
+
+class _Outcome(NamedTuple):
+    """Of one batch."""
+
+    first: int
+    samples: list[Sample]
+    findings: list[dict[str, Finding]]
+    arrays: dict[str, tuple[Floats, int | None]]
+    """What to save, each with the axis along which batches are joined."""
 
 
 def _numbered_from(first: int, detections: Floats) -> Floats:
@@ -114,27 +129,41 @@ class Job:
             self.notes.append(f"no input: one pass on random data with seed {seed}")
 
     def results(self, on_error: Callable[[Error], None]) -> Iterator[tuple[Sample, dict[str, Finding]]]:
-        """Each sample's findings, by blob. The output file appears once the last has been taken."""
+        """Each sample's findings, by blob. The output file appears once the last has been taken.
+
+        Of several ranks, each computes and draws its share, and the first gets all findings and writes the file.
+        """
+        job = ranks.current()
+        outcomes = job.merged(self._outcomes(on_error, job), key=lambda outcome: outcome.first)
+        done = 0
+        with ExitStack() as stack:
+            writer = None
+            for _, samples, findings, arrays in outcomes:
+                if self._output:
+                    writer = writer or stack.enter_context(write_npz(self._output))
+                    for name, (values, axis) in arrays.items():
+                        writer.append(name, _numbered_from(done, values) if axis == _DETECTIONS else values, axis)
+                done += len(samples)
+                yield from zip(samples, findings, strict=True)
+
+    def _outcomes(self, on_error: Callable[[Error], None], job: ranks.Ranks) -> Iterator[_Outcome]:
         net = self._net
         if self._inputs is None:
-            batch = Batch(random_inputs(net, self._seed), [Sample("random data" if net.inputs else "the first batch")])
-            with write_npz(self._output) if self._output else nullcontext() as writer:
-                outputs = net.infer(batch.inputs, self._blobs)
-                for name, values in outputs.items():
-                    if writer:
-                        writer.append(name, values)
-            yield batch.samples[0], {name: Finding(values) for name, values in outputs.items()}
+            if not job.rank:
+                outputs = net.infer(random_inputs(net, self._seed), self._blobs)
+                sample = Sample("random data" if net.inputs else "the first batch")
+                findings = {name: Finding(values) for name, values in outputs.items()}
+                yield _Outcome(0, [sample], [findings], {name: (values, 0) for name, values in outputs.items()})
             return
-        batches = self._inputs.batches(self._batch_size or self.count, net.settings.threads, on_error)
+        size = self._batch_size or self.count
+        batches = self._inputs.batches(size, net.settings.threads, on_error, job.rank, job.size)
         if net.settings.device != "cpu":
             batches = _shipped_ahead(batches, net)
         for first in batches:
-            yield from self._real_results(first, batches, self._inputs)
+            yield from self._real_outcomes(first, batches, self._inputs)
 
-    def _real_results(
-        self, first: Batch, rest: Iterator[Batch], inputs: Inputs
-    ) -> Iterator[tuple[Sample, dict[str, Finding]]]:
-        net, stages, draw, done = self._net, self._stages, None, 0
+    def _real_outcomes(self, first: Batch, rest: Iterator[Batch], inputs: Inputs) -> Iterator[_Outcome]:
+        net, stages, draw = self._net, self._stages, None
         axes = _batch_axes(net, self._blobs, first.inputs) if inputs.row_by_row else dict.fromkeys(self._blobs)
         if axes is None and self._batch_size != self._own_batch_size:
             raise InputError(f"the net works only on batches of {self._own_batch_size}", help="leave out --batch-size")
@@ -149,28 +178,22 @@ class Job:
             from caffepy.tools.annotate import Annotator
 
             draw = Annotator(self._annotate, interpreter, inputs.pictures)
-        with write_npz(self._output) if self._output else nullcontext() as writer:
-            for batch in chain([first], rest):
-                findings = {}
-                given = _padded(batch.inputs, fixed_size) if fixed_size else batch.inputs
-                outputs = net.infer(given, [*self._blobs, stages.regions] if stages else self._blobs)
-                for name in self._blobs:
-                    values = outputs[name][: len(batch.samples)] if axes[name] == 0 else outputs[name]
-                    findings[name] = interpreter.findings(name, values, batch.samples, axes[name])
-                    if writer and interpreter.detects(name):
-                        writer.append(
-                            name, _numbered_from(done, values[:, :, values[0, 0, :, 0] < len(batch.samples)]), axis=2
-                        )
-                    elif writer:
-                        writer.append(
-                            name, values, 0 if values.shape[:1] == (len(batch.samples),) and not axes[name] else None
-                        )
-                if stages and stages.chances:
-                    rows = stages.detections(outputs, given[stages.info].ravel(), self._min_score)
-                    findings = {"boxes": [interpreter.boxes(stages.chances, rows, batch.samples[0])]}
-                done += len(batch.samples)
-                for at, sample in enumerate(batch.samples):
-                    own = {name: found[at] for name, found in findings.items()}
-                    if draw and sample.picture:
-                        draw(sample.picture, own)
-                    yield sample, own
+        for batch in chain([first], rest):
+            count, findings, arrays = len(batch.samples), {}, dict[str, tuple[Floats, int | None]]()
+            given = _padded(batch.inputs, fixed_size) if fixed_size else batch.inputs
+            outputs = net.infer(given, [*self._blobs, stages.regions] if stages else self._blobs)
+            for name in self._blobs:
+                values = outputs[name][:count] if axes[name] == 0 else outputs[name]
+                findings[name] = interpreter.findings(name, values, batch.samples, axes[name])
+                if self._output and interpreter.detects(name):
+                    arrays[name] = values[:, :, values[0, 0, :, 0] < count], _DETECTIONS
+                elif self._output:
+                    arrays[name] = values, 0 if values.shape[:1] == (count,) and not axes[name] else None
+            if stages and stages.chances:
+                rows = stages.detections(outputs, given[stages.info].ravel(), self._min_score)
+                findings = {"boxes": [interpreter.boxes(stages.chances, rows, batch.samples[0])]}
+            by_sample = [{name: found[at] for name, found in findings.items()} for at in range(count)]
+            for sample, own in zip(batch.samples, by_sample, strict=True):
+                if draw and sample.picture:
+                    draw(sample.picture, own)
+            yield _Outcome(batch.first, batch.samples, by_sample, arrays)

@@ -176,7 +176,7 @@ class Trials:
     def _given(self) -> Iterator[Batch]:
         """For a net that works at one size only, a short batch is filled up with its own samples."""
         assert self._inputs
-        for batch, _ in self._inputs.batches(self._batch_size, self._threads, self._skip):
+        for batch, *_ in self._inputs.batches(self._batch_size, self._threads, self._skip):
             size = self._batch_size if self._pads else None
             yield {
                 name: np.asarray(np.resize(x, (size, *x.shape[1:])) if size else x, np.float32)

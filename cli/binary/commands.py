@@ -8,10 +8,11 @@ from click import UsageError
 
 from caffepy.errors import DeviceError, suggestion
 
+from ..process import as_ranks, gpu_numbers
 from ..test import require_data_and_weights
 from ..train import SIGNAL_EFFECTS, run_solver
 from .flags import Flag, listed
-from .nets import NET_FLAGS, gpu_numbers, net_settings, open_net
+from .nets import NET_FLAGS, gpus_for, net_settings, open_net
 from .program import Call, Program
 
 _USAGE = """COMMAND [FLAGS]
@@ -26,7 +27,7 @@ _FLAGS = {
     "model": Flag(str, help="The net's prototxt."),
     "weights": Flag(str, help="Weights files, separated by commas."),
     "snapshot": Flag(str, help="The solverstate to resume from."),
-    "gpu": Flag(str, help="The GPU's number. It wins over solver_mode."),
+    "gpu": Flag(str, help="The GPUs' numbers, or all. It wins over solver_mode."),
     "iterations": Flag(int, 50, "For test and time.", least=1),
     "phase": Flag(str, "TRAIN", "For time.", ("TRAIN", "TEST")),
     "sigint_effect": Flag(str, SIGNAL_EFFECTS["SIGINT"], "For train.", _EFFECTS),
@@ -68,11 +69,16 @@ def _train(call: Call) -> None:
         raise UsageError("give -weights to fine-tune or -snapshot to resume, not both")
     from caffepy.tools.log import CaffeLog
 
-    settings = net_settings(call, flags.gpu) | {"seed": flags.seed, "keep_zeros": flags.keep_zeros}
+    gpus = gpus_for(call, flags.gpu)
     effects = SIGNAL_EFFECTS | {"SIGINT": flags.sigint_effect, "SIGHUP": flags.sighup_effect}
     snapshot, metrics = (name and Path(name) for name in (flags.snapshot, flags.metrics))
     display = CaffeLog(call.log.info, prefixed=False)
-    run_solver(solver, listed(flags.weights), snapshot, metrics, None, settings, display, effects)
+    with as_ranks(gpus or []) as device:
+        settings = net_settings(call, "cpu" if gpus == [] else device) | {
+            "seed": flags.seed,
+            "keep_zeros": flags.keep_zeros,
+        }
+        run_solver(solver, listed(flags.weights), snapshot, metrics, None, settings, display, effects)
 
 
 def _test(call: Call) -> None:

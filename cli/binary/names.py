@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 _COMMANDS = ("train", "test", "time")
 _ONLY_CAFFES = {
-    "solver", "model", "gpu", "phase", "sigint_effect", "sighup_effect", "flagfile", "log_dir", "logtostderr",
+    "solver", "model", "phase", "sigint_effect", "sighup_effect", "flagfile", "log_dir", "logtostderr",
     "alsologtostderr", "minloglevel",
 }  # fmt: skip
-_ALSO_OURS = {"weights", "snapshot", "iterations", "stage", "level"}
+_ALSO_OURS = {"gpu", "weights", "snapshot", "iterations", "stage", "level"}
 
 
 def _is_caffe_flag(word: str) -> bool:

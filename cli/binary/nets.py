@@ -3,10 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from click import UsageError
-
-from caffepy.errors import DeviceError
-
+from ..process import gpu_numbers
 from .flags import Flag, listed
 from .program import Call
 
@@ -23,37 +20,24 @@ NET_FLAGS = {
 }
 
 
-def gpu_numbers(text: str) -> list[int]:
-    if text == "all":
-        from caffepy.backends.cuda.device import count
-
-        return list(range(count()))
-    if not all(part.isdecimal() for part in listed(text) or [""]):
-        raise UsageError(f'a GPU is given by its number, or as all, got "{text}"')
-    return [int(part) for part in listed(text)]
-
-
-def device_for(call: Call, gpu: str | None) -> str | None:
-    """None if no GPU is asked for. A script that asks for one also runs on a machine that has none."""
+def gpus_for(call: Call, gpu: str | None) -> list[int] | None:
+    """None if none is asked for. A script that asks for some also runs on a machine that has none."""
     if gpu in (None, "-1"):  # Early versions of Caffe spelt "none" as -1.
         return None
     from caffepy.backends import devices
 
     obstacle = devices.obstacle()
     numbers = [0] if obstacle and gpu == "all" else gpu_numbers(str(gpu))
-    if len(numbers) > 1:
-        help = f"use -gpu {numbers[0]}; for the same effective batch, multiply the solver's iter_size by {len(numbers)}"
-        raise DeviceError(f"-gpu {gpu} asks for {len(numbers)} GPUs, but caffepy runs on one at a time", help=help)
     if obstacle:
-        call.log.warning(f"A GPU was asked for, but {obstacle.message}: running on the CPU")
-        return "cpu"
-    return f"cuda:{numbers[0]}"
+        batch = f", with 1/{len(numbers)} of the effective batch" * (len(numbers) > 1)
+        call.log.warning(f"A GPU was asked for, but {obstacle.message}: running on the CPU{batch}")
+    return [] if obstacle else numbers
 
 
-def net_settings(call: Call, gpu: str | None) -> dict[str, Any]:
+def net_settings(call: Call, device: str | None) -> dict[str, Any]:
     flags = call.flags
     state = {"stages": listed(flags.stage), "level": flags.level}
-    return {"device": device_for(call, gpu), "threads": flags.threads, "precision": flags.precision, **state}
+    return {"device": device, "threads": flags.threads, "precision": flags.precision, **state}
 
 
 def open_net(call: Call, path: str, phase: str, weights: str | None, gpu: str | None) -> "Net":
@@ -63,7 +47,8 @@ def open_net(call: Call, path: str, phase: str, weights: str | None, gpu: str | 
     from caffepy.schema import messages as pb
     from caffepy.tools.log import ignored_layer_lines
 
-    settings = net_settings(call, gpu)
+    gpus = gpus_for(call, gpu)
+    settings = net_settings(call, f"cuda:{gpus[0]}" if gpus else None)  # As in Caffe, only training uses several.
     permissions = Permissions(call.trusting or call.flags.allow_python, write_files=call.trusting)
     set_random_seed(call.flags.seed or 0)
     net = Net(path, pb.Phase.Value(phase), permissions=permissions, **settings)

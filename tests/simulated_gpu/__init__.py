@@ -2,15 +2,15 @@
 
 Real: NVRTC compiles every kernel, and cuDNN checks every descriptor, advises on engines and builds plans.
 Simulated: memory, streams and graphs (`runtime`), running the kernels (`kernels`), the libraries'
-arithmetic and cuBLASLt's advice (`libraries`), and CuPy's arrays (`arrays`).
+arithmetic and cuBLASLt's advice (`libraries`), CuPy's arrays (`arrays`), and NCCL's sums (`nccl`).
 """
 
 from functools import cache
 from types import SimpleNamespace
 
-from caffepy.backends.cuda import device, executable
+from caffepy.backends.cuda import collectives, device, executable
 
-from . import arrays, kernels, libraries, runtime
+from . import arrays, kernels, libraries, nccl, runtime
 
 _real_library, _real_start = device.library, executable.Executable._start
 
@@ -64,5 +64,6 @@ def install(patch):
     module = cupy()
     patch.setattr(device, "import_cupy", lambda: module)
     patch.setattr(device, "library", library)
+    patch.setattr(collectives, "import_nccl", nccl.module)
     patch.setattr(device, "_devices", _devices)
     patch.setattr(executable.Executable, "_start", _start)

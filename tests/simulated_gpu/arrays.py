@@ -42,6 +42,10 @@ class Array:
     def get(self):
         return self.values.copy()
 
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self.values.ctypes.data)
+
     def __getattr__(self, name):
         import cupy
 
