@@ -72,7 +72,13 @@ class Stepper:
         return self._fusable and isinstance(self._engine.backend, DeviceBackend)
 
     def step(
-        self, *, accumulate: bool, last: bool, readable: bool, loss_scale: Storage | None, update: Update | None
+        self,
+        *,
+        accumulate: bool,
+        readable: bool,
+        last: bool = True,
+        loss_scale: Storage | None = None,
+        update: Update | None = None,
     ) -> float:
         """Set the parameters' diffs, or add to them, and return the loss. Unless `readable`, inner blobs go stale.
 
