@@ -1,5 +1,6 @@
 """caffepy inspect"""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ def _text(facts: dict[str, Any]) -> str:
     if facts["kind"] == "blob":
         return f"one blob of shape {shape_text(facts['shape'])}"
     lines = _net_lines(facts) if facts["kind"] == "net" else _weights_lines(facts)
-    lines += [f"zeros: {facts['zeros']:,} ({_zeros(facts)})"] if facts["zeros"] else []
+    lines += [f"zeros: {facts['zeros']:,} ({_share(facts['zeros'], facts['parameters'])})"] if facts["zeros"] else []
     return "\n".join([*lines, f"parameters: {facts['parameters']:,}"])
 
 
@@ -26,15 +27,19 @@ def _count(number: int) -> str:
     return f"{number:,}" if number else ""
 
 
-def _zeros(facts: dict[str, Any]) -> str:
-    return f"{facts['zeros'] / facts['parameters']:.1%}" if facts["zeros"] else ""
+def _share(zeros: int | None, count: int) -> str:
+    return f"{zeros / count:.1%}" if zeros else ""
 
 
 def _net_lines(facts: dict[str, Any]) -> list[str]:
     rows = [["layer", "type", "tops", "weights", "parameters", "multiply-adds", "zeros" * (facts["zeros"] is not None)]]
     for layer in (layer for layer in facts["layers"] if layer["type"] != "Split"):
         shapes = _shapes(layer["tops"].values()), _shapes(layer["weights"])
-        counts = _count(layer["parameters"]), _count(layer["multiply_adds"]), _zeros(layer)
+        counts = (
+            _count(layer["parameters"]),
+            _count(layer["multiply_adds"]),
+            _share(layer["zeros"], layer["parameters"]),
+        )
         rows.append([layer["name"], layer["type"], *shapes, *counts])
     lines = [table(rows), ""]
     for role in ("input", "output"):
@@ -45,9 +50,9 @@ def _net_lines(facts: dict[str, Any]) -> list[str]:
 def _weights_lines(facts: dict[str, Any]) -> list[str]:
     rows = [["layer", "type", "weights", "parameters", "zeros"]]
     for layer in facts["layers"]:
-        rows.append(
-            [layer["name"], layer["type"], _shapes(layer["weights"]), f"{layer['parameters']:,}", _zeros(layer)]
-        )
+        count = sum(map(math.prod, layer["weights"]))
+        zeros = _share(layer["zeros"], count)
+        rows.append([layer["name"], layer["type"], _shapes(layer["weights"]), f"{count:,}", zeros])
     return [table(rows), "", f"format: {', '.join(facts['format'])}"]
 
 

@@ -1,6 +1,7 @@
 """An ONNX graph under construction, and its file."""
 
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -9,7 +10,6 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from caffepy import __version__
 from caffepy.formats import reals
 
 OPSET = 17
@@ -154,7 +154,7 @@ class Model:
             names[tensor] = names.get(tensor) or unique.claim(tensor.name)
 
         opsets = [helper.make_opsetid("", OPSET)]
-        proto = onnx.ModelProto(producer_name="caffepy", producer_version=__version__, opset_import=opsets)
+        proto = onnx.ModelProto(producer_name="caffepy", producer_version=version("caffepy"), opset_import=opsets)
         proto.ir_version, graph = helper.find_min_ir_version_for(opsets), proto.graph
         graph.name = self.name
         for kind, name, sources, results, attributes in nodes:

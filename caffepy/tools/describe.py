@@ -61,20 +61,21 @@ def describe_binary(path: Path) -> dict[str, Any]:
             raise error from None
         return {"kind": "blob", "shape": list(blob.shape)}
     layers: list[dict[str, Any]] = []
+    parameters = 0
     for layer in (layer for layer in weights.layers if layer.blobs):
         as_stored = weights.container == weightsfile.CAFFEMODEL
         arrays = [(x if as_stored else x.as_nd(layer.implied_axes(at))).data for at, x in layer.blobs.items()]
+        parameters += sum(array.size for array in arrays)
         layers.append(
             {
                 "name": layer.name,
                 "type": arrays[0].dtype.name,
                 "layer_type": layer.type or None,
                 "weights": [list(array.shape) for array in arrays],
-                "parameters": sum(array.size for array in arrays),
                 "zeros": sum(map(reals.count_zeros, arrays)),
             }
         )
-    totals = {key: sum(layer[key] for layer in layers) for key in ("parameters", "zeros")}
+    totals = {"parameters": parameters, "zeros": sum(layer["zeros"] for layer in layers)}
     return {"kind": "weights", "format": format_of(weights, weights.container), **totals, "layers": layers}
 
 
