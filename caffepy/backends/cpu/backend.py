@@ -10,7 +10,7 @@ from caffepy.backends.constants import Constants
 from caffepy.backends.cpu import memory, rewrites
 from caffepy.backends.cpu.executable import Executable
 from caffepy.backends.cpu.jit import target
-from caffepy.backends.cpu.lowering import rules, strided
+from caffepy.backends.cpu.lowering import rules, separable, strided
 from caffepy.backends.cpu.lowering.context import Lowering
 from caffepy.backends.cpu.program import Machine
 from caffepy.graph import ops, passes
@@ -66,8 +66,9 @@ class _Lowered:
         for position, value in enumerate(outputs):
             positions.setdefault(value, []).append(position)
         lowering.note_joins(order)
+        lowering.inlined = separable.inlined(lowering, order, outputs)
         for value in order:
-            if value.inputs and not value.constant and not value.op.dynamic:
+            if value.inputs and not value.constant and not value.op.dynamic and value not in lowering.inlined:
                 lowering.tensors[value] = rules.lower(lowering, value)
             for position in positions.get(value, ()):
                 if value.op.dynamic:

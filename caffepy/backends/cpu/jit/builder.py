@@ -109,6 +109,12 @@ class Builder:
             yield at.get()
             at.set(at.get() + floats)
 
+    def ones(self, bits: Variable[Int]) -> Iterator[Int]:
+        """The position of each bit that is set, which it clears."""
+        for _ in self.while_(lambda: ~bits.get().equals(0)):
+            yield bits.get().lowest_one()
+            bits.set(bits.get() & (bits.get() - 1))
+
     def vectors(self, count: Int) -> Iterator[tuple[Int, Int | None]]:
         """The offset of each vector of a row, with the `room` that loads and stores have there."""
         whole = count & -self.lanes

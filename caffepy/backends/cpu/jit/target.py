@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
@@ -55,6 +56,15 @@ def available() -> dict[str, Target]:
     best = next(iter(targets))
     targets[best] = targets[best]._replace(cpu=llvm.get_host_cpu_name(), features=features.flatten())
     return targets
+
+
+@cache
+def first_cache() -> int:
+    """The bytes of a core's first-level data cache, or the usual least where the system does not say."""
+    try:
+        return 1024 * int(Path("/sys/devices/system/cpu/cpu0/cache/index0/size").read_text().strip("K\n"))
+    except (OSError, ValueError):
+        return 2**15
 
 
 def chosen() -> Target:

@@ -41,15 +41,27 @@ class SmallWindow(NamedTuple):
 
 @Kernel
 def slide_small(
-    k: Builder, channels: Int, weights: Pointer, junk: Pointer, *, kind: str, window: SmallWindow, epilogue: Epilogue
+    k: Builder,
+    channels: Int,
+    weights: Pointer,
+    junk: Pointer,
+    rows: Int,
+    *,
+    kind: str,
+    window: SmallWindow,
+    epilogue: Epilogue,
 ) -> None:
-    """One output row, with the window unrolled. Weights are laid out as (vectors of channels, taps, lanes)."""
+    """One output row, with the window unrolled. Weights are laid out as (vectors of channels, taps, lanes).
+
+    The output holds so many `rows`, and then starts again.
+    """
     writer, source = Writer(k, epilogue), Source(k)
+    start = divmod(k.item, rows)[1] * source.out_width
     with k.denormals_flushed():
         for first in k.range(0, source.out_width, window.together):
             pixels = window.pixels(source, k.item, first)
             outs = [first + out for out in range(window.together)]
-            places = [writer.pixel_or(k.item * source.out_width + out, out < source.out_width, junk) for out in outs]
+            places = [writer.pixel_or(start + out, out < source.out_width, junk) for out in outs]
             for channel in k.range(0, channels, k.lanes):
                 room = writer.room(channels - channel)
                 taps = weights + channel * (window.row_taps * window.taps)

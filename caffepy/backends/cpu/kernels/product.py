@@ -12,7 +12,8 @@ from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
 from caffepy.backends.cpu.kernels.output import Epilogue, Writer
 from caffepy.backends.cpu.kernels.source import Source
 
-MATRIX, WINDOWS, PADDED_WINDOWS = "matrix", "windows", "padded windows"
+MATRIX, BLOCK, WINDOWS, PADDED_WINDOWS = "matrix", "block", "windows", "padded windows"
+"""How a kernel reads its input. A BLOCK is a matrix that holds only the item's block of pixels."""
 _LINE = 16
 _ROWS_AT_ONCE = 4
 
@@ -78,6 +79,7 @@ def multiply(
     in_group_step: Int,
     out_group_step: Int,
     prefetch_step: Int,
+    done: Pointer,
     *,
     tile: Tile,
     reads: str,
@@ -87,10 +89,10 @@ def multiply(
     """One panel of one group on one block of pixels; meanwhile it prefetches the next panel.
 
     `depth` and `outputs` count the channels of a group. With `per_block`, input and output hold
-    only the current block.
+    only the current block. It does nothing if the kernel before it has set `done`.
     """
     writer = Writer(k, epilogue)
-    if reads == MATRIX:
+    if reads in (MATRIX, BLOCK):
         x, x_stride = k.next_pointer(), k.next_int()
     else:
         source = Source(k)
@@ -102,14 +104,16 @@ def multiply(
     channels = [group * out_group_step + column for column in columns]
     rooms = [writer.room(outputs - column) for column in columns]
     start = k.integer(0) if per_block else block_number * block
-    stop = start + (pixels - block_number * block).at_most(block)
+    stop = select(done[0].equals(0), start + (pixels - block_number * block).at_most(block), start)
+    if reads == BLOCK:
+        x += start * x_stride * -1
     with k.denormals_flushed():
         for first in k.range(start, stop, tile.pixels):
             # A short last tile repeats its last pixel.
             where = [(first + i).at_most(stop - 1) for i in range(tile.pixels)]
             writer.prefetch(where, channels[:: _LINE // k.lanes])
             sums = _Sums(k, tile, panel, upcoming, prefetch_step)
-            if reads == MATRIX:
+            if reads in (MATRIX, BLOCK):
                 sums.add([x + group * in_group_step + pixel * x_stride for pixel in where], depth)
             else:
                 _add_windows(k, sums, source, where, group * in_group_step, depth, reads == PADDED_WINDOWS)

@@ -11,7 +11,7 @@ class Source:
 
     def __init__(self, k: Builder) -> None:
         self._x, self._table, self._blank = k.next_pointer(), k.next_pointer(), k.next_pointer()
-        self._width, self._pixel_stride, self._pad = k.next_int(), k.next_int(), k.next_int()
+        self.width, self._pixel_stride, self.pad = k.next_int(), k.next_int(), k.next_int()
         self.row_taps, self.taps, self.stride, self.dilation = (k.next_int() for _ in range(4))
         self.out_width = k.next_int()
 
@@ -19,11 +19,11 @@ class Source:
         return self._table[out_row * self.row_taps + row_tap]
 
     def first_column(self, out_column: Int) -> Int:
-        return out_column * self.stride - self._pad
+        return out_column * self.stride - self.pad
 
     def column(self, column: Int) -> Int:
         """Its offset in a row, or -1 in the padding."""
-        return select(column.within(self._width), column * self._pixel_stride, -1)
+        return select(column.within(self.width), column * self._pixel_stride, -1)
 
     def pixel(self, row: Int, column: Int, channel: Int | int = 0) -> Pointer:
         return select((row | column) >= 0, self._x + channel + (row + column), self._blank)

@@ -9,6 +9,7 @@ from caffepy.backends.cpu.jit.builder import Builder, Variable, select
 from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.jit.values import Int, Pointer, Vector
 from caffepy.backends.cpu.kernels.channelwise import MAX, NEUTRAL, SUM, combine
+from caffepy.backends.cpu.kernels.source import Source
 from caffepy.graph.expr import Expr, unbundled
 
 _ROWS_AT_ONCE = 4
@@ -93,6 +94,24 @@ def transpose(k: Builder, *, outer: int) -> None:
             for at, vector in enumerate(transposed([k.load(source, height) for source in sources])):
                 with k.when(height > at):
                     k.store(out + (row + at) * out_stride + column, vector, width)
+
+
+@Kernel
+def interleave(k: Builder, plane: Int, out: Pointer, *, channels: int) -> None:
+    """One padded row of a picture, from up to four planes to channels-last."""
+    source = Source(k)
+    row, out = source.row(k.item, 0), out + k.item * source.out_width * channels
+    for at, room in k.vectors(source.out_width * channels):
+        k.store(out + at, k.vector(0), room)
+    with k.when(row >= 0):
+        for column, room in k.vectors(source.width):
+            pixel = source.unpadded_pixel(row, column, k.integer(0))
+            planes = [k.load(pixel + plane * min(channel, channels - 1), room) for channel in range(4)]
+            low, high = (planes[at].shuffle(planes[at + 1], range(2 * k.lanes)) for at in (0, 2))
+            for first in range(0, channels * k.lanes, k.lanes):
+                picks = [at % channels * k.lanes + at // channels for at in range(first, first + k.lanes)]
+                place = out + (column + source.pad) * channels + first
+                k.store(place, low.shuffle(high, picks), None if room is None else room * channels - first)
 
 
 @Kernel

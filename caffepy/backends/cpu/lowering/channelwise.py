@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from caffepy.backends.cpu.jit.compiler import Call
 from caffepy.backends.cpu.kernels import channelwise as kernels
 from caffepy.backends.cpu.lowering import windows
 from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
@@ -25,19 +26,31 @@ def small_window(window: ops.Window) -> kernels.SmallWindow | None:
     return kernels.SmallWindow(taps // width, width, window.stride[-1], window.dilation[-1], 4 if taps <= 9 else 2)
 
 
-def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights: Value | None, output: Output) -> None:
+def pixel_cost(window: ops.Window, channels: int, lanes: int) -> float:
+    return (math.prod(window.kernel) + 3) * (1 + -(-channels // lanes))
+
+
+def slide_call(
+    lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights: Value | None, output: Output, rows: int
+) -> Call:
+    """An item is a row if the window is small, and the output then holds so many `rows`. Otherwise it is a pixel."""
     program, channels, space = lowering.program, x.shape[1], output.tensor.shape[2:]
     blank = filled(kernels.NEUTRAL[kind], channels + program.lanes)
     packed = Panels.of(weights, 1, program.lanes).fill(lowering, weights) if weights else blank
     further = [*output.arguments(), *windows.source(lowering.with_adjacent_channels(x), window, space, blank)]
     common = {"channels": channels, "weights": packed, "kind": kind}
     common["epilogue"] = output.epilogue(channels % program.lanes != 0)
-    pixel_cost = (math.prod(window.kernel) + 3) * (1 + -(-channels // program.lanes))
     if not (small := small_window(window)):
-        program.run_items(kernels.slide_large(*further, **common), output.pixels, 4 * pixel_cost)
-        return
-    call = kernels.slide_small(*further, junk=program.scratch(channels + program.lanes), window=small, **common)
-    program.run_items(call, output.pixels // space[-1], space[-1] * pixel_cost)
+        return kernels.slide_large(*further, **common)
+    junk = program.scratch(channels + program.lanes)
+    return kernels.slide_small(*further, junk=junk, rows=rows, window=small, **common)
+
+
+def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights: Value | None, output: Output) -> None:
+    program, width = lowering.program, output.tensor.shape[-1]
+    rows, cost = output.pixels // width, pixel_cost(window, x.shape[1], program.lanes)
+    call = slide_call(lowering, kind, window, x, weights, output, rows)
+    program.run_items(call, *((rows, width * cost) if small_window(window) else (output.pixels, 4 * cost)))
 
 
 def winners(lowering: Lowering, op: ops.PoolWinner, value: Value) -> Tensor:

@@ -63,6 +63,8 @@ class Lowering(Placement):
         self.used_constants: list[Constant] = []
         self.assumptions: list[Callable[[Resolve], bool]] = []
         """Whether each choice that rests on the weights would still be made."""
+        self.inlined: set[Value] = set()
+        """Values that their only reader computes, a block at a time."""
         self._constants = constants
         self._shared: dict[Hashable, Tensor] = {}
 
@@ -123,6 +125,9 @@ class Lowering(Placement):
         tensor = self.place(value, order)
         if tensor.pixel_stride is None:
             tensor = self.tensors[value] = self.program.temporary(value.shape, order)
+        return self.output_to(tensor, value, formula, operands)
+
+    def output_to(self, tensor: Tensor, value: Value, formula: Expr, operands: Sequence[Value]) -> Output:
         formula, scalars = strided.lift_literals(formula, 1 + len(operands))
         kinds, tensors = [], []
         for operand in operands:

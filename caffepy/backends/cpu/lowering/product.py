@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from caffepy.backends.cpu.jit.compiler import Call
 from caffepy.backends.cpu.kernels import product as kernels
-from caffepy.backends.cpu.lowering import strided, windows
+from caffepy.backends.cpu.kernels.skipping import SLAB, multiply_live
+from caffepy.backends.cpu.kernels.strided import interleave
+from caffepy.backends.cpu.lowering import skipping, strided, windows
 from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
 from caffepy.backends.cpu.lowering.panels import Panels, choose_tile, panel_vectors
-from caffepy.backends.cpu.memory import round_up
-from caffepy.backends.cpu.program import Machine, Program
+from caffepy.backends.cpu.memory import LINE, round_up
+from caffepy.backends.cpu.program import Machine, Part, Program
 from caffepy.backends.tensors import Tensor, channels_last
 from caffepy.graph import ops
-from caffepy.graph.core import Value
-from caffepy.graph.sizes import most, opaque
+from caffepy.graph.core import Shape, Value
+from caffepy.graph.sizes import decided, least, most, opaque
 
 # In floats. A block's input and output should stay in the second-level cache while the panels pass by.
 _BLOCK_FOOTPRINT = 2**16
@@ -35,6 +37,7 @@ def multiply_call(
     depth: int,
     group_steps: tuple[int, int],
     per_block: bool = False,
+    done: Tensor | None = None,
 ) -> Call:
     return kernels.multiply(
         *output.arguments(),
@@ -50,6 +53,7 @@ def multiply_call(
         in_group_step=group_steps[0],
         out_group_step=group_steps[1],
         prefetch_step=-(-panels.width // -(-block // tile.pixels)),
+        done=done or filled(0, 2),
         tile=tile,
         reads=reads,
         per_block=per_block,
@@ -58,39 +62,72 @@ def multiply_call(
 
 
 @opaque
-def _block_size(threads: int, panels: Panels, pixels: int, inputs: int, tile: kernels.Tile) -> int:
+def _block_size(threads: int, panels: Panels, pixels: int, inputs: int, tile: kernels.Tile, skips: bool) -> int:
     """Threads divide the larger of the weights and the input between them, and all read the other."""
     outputs = panels.outputs * panels.groups
     columns = panels.per_group * panels.groups
-    divides_well = columns % threads == 0 or columns >= 4 * threads
-    if panels.size > pixels * inputs and pixels * inputs <= _LARGEST_REREAD_INPUT and divides_well:
+    by_weights = panels.size > pixels * inputs and pixels * inputs <= _LARGEST_REREAD_INPUT
+    largest = skipping.MOST_PIXELS - tile.pixels if skips else pixels
+    if by_weights and (columns % threads == 0 or columns >= 4 * threads) and pixels <= largest:
         return pixels
     wanted = max(_BLOCK_FOOTPRINT // (inputs + 2 * outputs), min(96, panels.size // 2**11), tile.pixels)
-    return round_up(-(-pixels // round_up(-(-pixels // wanted), threads)), tile.pixels)
+    return round_up(-(-pixels // round_up(-(-pixels // (largest if skips else wanted)), threads)), tile.pixels)
 
 
-def _multiply(
-    lowering: Lowering,
-    x: Tensor,
-    weights: Value,
-    groups: int,
-    output: Output,
-    reads: str,
-    source: list[object],
-    depth: int,
-) -> None:
-    program, pixels = lowering.program, output.pixels
-    vectors = panel_vectors(program.target, weights.shape[0] // groups, weights.size >= 256 * weights.shape[0])
-    panels, tile = Panels.of(weights, groups, vectors * program.lanes), choose_tile(program.target, vectors, pixels)
-    block = _block_size(program.machine.threads, panels, pixels, x.shape[1], tile)
-    call = multiply_call(
-        program, panels, panels.fill(lowering, weights), output, source, reads=reads, tile=tile, pixels=pixels,
-        block=block, depth=depth, group_steps=(weights.shape[1], panels.outputs),
-    )  # fmt: skip
-    lowering.allow_in_place(output.tensor, output.operands, [x])
-    program.run_items(
-        call, -(-pixels // block) * groups * panels.per_group, most(block, 8) * vectors * (panels.depth / 2 + 4)
-    )
+class Product:
+    """A convolution's weights in panels, and the kernels that multiply a block of pixels by them."""
+
+    def __init__(
+        self, lowering: Lowering, x: Value, weights: Value, groups: int, output: Output, depth: int | None = None
+    ) -> None:
+        """`depth` is that of one tap."""
+        target, lanes = lowering.program.target, lowering.program.lanes
+        self._lowering, self._weights, self._output, self._depth = lowering, weights, output, depth or weights.shape[1]
+        self.vectors = panel_vectors(target, weights.shape[0] // groups, weights.size >= 256 * weights.shape[0])
+        self._panels = Panels.of(weights, groups, self.vectors * lanes)
+        may_skip = skipping.is_rectified(x) and output.pixels >= skipping.FEWEST_PIXELS
+        self.band = skipping.choose_band(target, self._panels, self._depth) if may_skip else None
+        self._together = self.band.panels if self.band else 1
+        self.bands = self._panels._replace(width=self._panels.width * self._together)
+
+    def cost(self, block: int) -> float:
+        """Of one band on one block."""
+        return most(block, 8) * self.vectors * self._together * (self._panels.depth / 2 + 4)
+
+    def parts(
+        self, reads: str, source: list[object], tile: kernels.Tile, block: int, bands: int, first_free: int = 0
+    ) -> list[Part]:
+        """A task gets so many bands of one block. It may use the scratch memory from `first_free` on."""
+        program, panels, output = self._lowering.program, self._panels, self._output
+        packed, done = panels.fill(self._lowering, self._weights), self.band and program.scratch(2, first_free)
+        items = -(-output.pixels // block) * panels.groups * self.bands.per_group
+        call = multiply_call(
+            program, panels, packed, output, source, reads=reads, tile=tile, pixels=output.pixels, block=block,
+            depth=self._depth, group_steps=(self._weights.shape[1], panels.outputs), done=done,
+        )  # fmt: skip
+        whole = Part(call, items * self._together, bands * self._together)
+        if not self.band:
+            return [whole]
+        starts = program.scratch(2 * skipping.MOST_PIXELS, first_free + LINE)
+        attempt = multiply_live(
+            *output.arguments(), *source, weights=packed, panel_size=panels.depth * panels.width,
+            bands=self.bands.per_group, pixels=output.pixels, block=block, depth=self._depth, outputs=panels.outputs,
+            percent=self.band.percent, done=done, starts=starts, vectors=self.vectors, panels=self._together,
+            sums=program.scratch(block * self.bands.width, starts.offset + starts.size), reads=reads,
+            whole_slabs=not self._depth % SLAB, epilogue=output.epilogue(panels.ragged),
+        )  # fmt: skip
+        return [Part(attempt, items, bands), whole]
+
+    def run(self, x: Tensor, reads: str, source: list[object]) -> None:
+        program, output = self._lowering.program, self._output
+        tile = choose_tile(program.target, self.vectors, output.pixels)
+        block = _block_size(program.machine.threads, self.bands, output.pixels, x.shape[1], tile, bool(self.band))
+        self._lowering.allow_in_place(output.tensor, output.operands, [x])
+        parts = self.parts(reads, source, tile, block, 1)
+        if self.band:
+            program.launch(parts, parts[0].items, parts[0].items * self.cost(block))
+        else:
+            program.run_items(parts[0].call, parts[0].items, self.cost(block))
 
 
 def row_panel_width(machine: Machine, outputs: int) -> int:
@@ -114,12 +151,12 @@ def is_pointwise(window: ops.Window) -> bool:
     return max(*window.kernel, *window.stride) == 1 and not any(window.pad)
 
 
-def pointwise(lowering: Lowering, x: Tensor, weights: Value, groups: int, output: Output) -> None:
-    x = lowering.as_matrix(x)
+def pointwise(lowering: Lowering, source: Value, weights: Value, groups: int, output: Output) -> None:
+    x = lowering.as_matrix(lowering.tensor(source))
     if output.pixels == groups == 1:
         _multiply_row(lowering, x, weights, output)
     else:
-        _multiply(lowering, x, weights, groups, output, kernels.MATRIX, [x, x.pixel_stride], weights.shape[1])
+        Product(lowering, source, weights, groups, output).run(x, kernels.MATRIX, [x, x.pixel_stride])
 
 
 def _can_join_rows(op: ops.Convolution, channels: int) -> bool:
@@ -132,15 +169,25 @@ def tap_depth(op: ops.Convolution, channels: int) -> int:
     return channels * op.window.kernel[-1] if _can_join_rows(op, channels) else channels
 
 
+def _padded(program: Program, x: Tensor, pad: Shape) -> Tensor:
+    """A channels-last copy."""
+    margins, ones = list(zip(x.shape, (0, 0, *pad), strict=True)), (1,) * len(pad)
+    out = program.temporary(tuple(size + 2 * margin for size, margin in margins), channels_last(len(x.shape)))
+    if x.strides[-1] == 1 and min(x.strides) >= 0 and x.shape[1] <= 4:
+        source = windows.source(x, ops.Window(ones, ones, pad, ones), out.shape[2:], x)
+        call = interleave(*source, plane=x.strides[1], out=out, channels=decided(least(x.shape[1], 4)))
+        program.run_items(call, out.size // out.shape[1] // out.shape[-1], 30 + out.shape[-1] * x.shape[1] / 4)
+    else:
+        strided.paste(program, x, out, [ops.Cut(margin, size) for size, margin in margins])
+    return out
+
+
 def joined_rows(lowering: Lowering, op: ops.Convolution, x: Tensor) -> tuple[Tensor, ops.Window, int]:
     """The input, the window and the floats of one tap, with a whole row of the window as one tap where possible."""
-    window, depth, order = op.window, x.shape[1] // op.groups, channels_last(len(x.shape))
+    window, depth = op.window, x.shape[1] // op.groups
     rows_join = _can_join_rows(op, depth)
-    if rows_join and depth < _FEW_CHANNELS and any(window.pad):
-        margins = list(zip(x.shape, (0, 0, *window.pad), strict=True))
-        padded = lowering.program.temporary(tuple(size + 2 * pad for size, pad in margins), order)
-        strided.paste(lowering.program, x, padded, [ops.Cut(pad, size) for size, pad in margins])
-        x, window = padded, window._replace(pad=(0,) * len(window.pad))
+    if rows_join and depth < _FEW_CHANNELS and (any(window.pad) or not x.channels_adjacent):
+        x, window = _padded(lowering.program, x, window.pad), window._replace(pad=(0,) * len(window.pad))
     x = lowering.with_adjacent_channels(x)
     if rows_join and x.strides[-1] == depth:  # A row of the window is one run of floats.
         window, depth = window._replace(kernel=(*window.kernel[:-1], 1)), depth * window.kernel[-1]
@@ -156,6 +203,6 @@ def window_source(
     return x, reads, windows.source(x, window, output.tensor.shape[2:], filled(0, depth)), depth
 
 
-def direct(lowering: Lowering, op: ops.Convolution, x: Tensor, weights: Value, output: Output) -> None:
-    x, reads, source, depth = window_source(lowering, op, x, output)
-    _multiply(lowering, x, weights, op.groups, output, reads, source, depth)
+def direct(lowering: Lowering, op: ops.Convolution, source: Value, weights: Value, output: Output) -> None:
+    x, reads, arguments, depth = window_source(lowering, op, lowering.tensor(source), output)
+    Product(lowering, source, weights, op.groups, output, depth).run(x, reads, arguments)

@@ -16,6 +16,7 @@ from caffepy.backends.cpu.lowering import (
     indexing,
     product,
     reductions,
+    separable,
     strided,
     winograd,
 )
@@ -31,20 +32,23 @@ _ROW_PRODUCT = ops.Convolution(ops.Window((1,), (1,), (0,), (1,)), 1)
 
 
 def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value], output: Output) -> None:
+    if inputs[0] in lowering.inlined:
+        separable.convolve(lowering, inputs[0], inputs[1], output)
+        return
     x, weights, window = lowering.tensor(inputs[0]), inputs[1], op.window
     shape, lanes = output.tensor.shape, lowering.program.lanes
-    if op.groups == x.shape[1] == weights.shape[0] > 1:
+    if separable.is_depthwise(op, inputs):
         channelwise.slide(lowering, WEIGHTED, window, x, weights, output)
     elif choices.wants_sparse(lowering, op, weights, shape):
         from caffepy.backends.cpu.lowering import sparse  # Dense nets start sooner without it.
 
         sparse.convolve(lowering, op, x, weights, output)
     elif product.is_pointwise(window):
-        product.pointwise(lowering, x, weights, op.groups, output)
+        product.pointwise(lowering, inputs[0], weights, op.groups, output)
     elif scheme := decided(winograd.choose_scheme(op, weights.shape, shape, lanes, weights.constant)):
         winograd.convolve(lowering, scheme, op, x, weights, output)
     else:
-        product.direct(lowering, op, x, weights, output)
+        product.direct(lowering, op, inputs[0], weights, output)
 
 
 def _pool(lowering: Lowering, op: ops.Pool, inputs: Sequence[Value], output: Output) -> None:

@@ -1,0 +1,85 @@
+"""The CPU's special kernels run where they should, and agree with the float64 reference."""
+
+import numpy as np
+import pytest
+from support import assert_close, build, layer, randomise, source
+
+from caffepy.backends.cpu.jit import target
+from caffepy.backends.cpu.lowering import skipping
+from caffepy.backends.cpu.program import Program
+
+
+@pytest.fixture(params=["avx512", "avx2", "sse2", "neon"])
+def launches(request, monkeypatch):
+    """The kernels' names, joined by + where they share a launch."""
+    if request.param not in target.available():
+        pytest.skip(f"this processor lacks {request.param}")
+    monkeypatch.setenv("CAFFEPY_ISA", request.param)
+    monkeypatch.setattr(skipping, "first_cache", lambda: 48 * 1024)
+    names, launch = set(), Program.launch
+
+    def noting(self, parts, *others):
+        names.add("+".join(part.call.kernel.function.__name__ for part in parts))
+        launch(self, parts, *others)
+
+    monkeypatch.setattr(Program, "launch", noting)
+    return names
+
+
+def conv(name, bottom, outputs, fields="kernel_size: 1"):
+    return layer("Convolution", name, bottom, f"convolution_param {{ num_output: {outputs} {fields} }}")
+
+
+def assert_right(pieces, shapes, shifts=(0,), threads=2):
+    net, exact = randomise(build(*pieces, threads=threads)), randomise(build(*pieces, precision="fp64"))
+    for seed, shape in enumerate(shapes):
+        for shift in shifts:
+            x = {"x": np.random.default_rng(seed).standard_normal(shape) + shift}
+            assert_close(net.infer(x)["y"], exact.infer(x)["y"])
+
+
+RECTIFIED = layer("ReLU", "r", "x")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "fields"),
+    [
+        (128, 128, "kernel_size: 1"),
+        (150, 250, "kernel_size: 1"),
+        (128, 128, "kernel_size: 3 stride: 2 pad: 1"),
+        (70, 128, "kernel_size: [2, 3] stride: 2"),
+    ],
+)
+def test_skipping_zeros(inputs, outputs, fields, launches):
+    pieces = source("x", 1, inputs, 13, 13), RECTIFIED, conv("y", "r", outputs, fields)
+    assert_right(
+        pieces, [(1, inputs, 13, 13), (2, inputs, 21, 17), (3, inputs, 11, 12)], shifts=(-9, -1, 0, 9), threads=3
+    )
+    assert "multiply_live+multiply" in launches
+
+
+def test_skipping_gives_the_same_bits_and_lets_nan_through(launches, monkeypatch):
+    pieces = source("x", 1, 128, 8, 8), RECTIFIED, conv("c", "r", 128), layer("Eltwise", "y", "c r")
+    x = np.random.default_rng(0).standard_normal((1, 128, 8, 8)) - 1
+    x[0, 70, 2, 3] = np.nan
+    skipped = randomise(build(*pieces)).infer({"x": x})["y"]
+    monkeypatch.setattr(skipping, "choose_band", lambda *arguments: None)
+    assert np.array_equal(skipped, randomise(build(*pieces)).infer({"x": x})["y"], equal_nan=True)
+    assert np.isnan(skipped).sum() == 128
+    assert {"multiply_live+multiply", "multiply"} <= launches
+
+
+@pytest.mark.parametrize(("channels", "stride", "fused"), [(21, 1, "multiply"), (128, 2, "multiply_live+multiply")])
+def test_depthwise_rows_go_straight_into_the_next_layer(channels, stride, fused, launches):
+    window = f"kernel_size: 3 pad: 1 group: {channels} stride: {stride}"
+    pieces = source("x", 1, channels, 24, 24), conv("d", "x", channels, window), layer("ReLU", "r", "d")
+    pieces += (conv("p", "r", channels), layer("Eltwise", "y", "p x") if stride == 1 else layer("TanH", "y", "p"))
+    assert_right(pieces, [(1, channels, 24, 24), (3, channels, 47, 19), (1, channels, 3, 3), (2, channels, 40, 31)])
+    assert f"slide_small+{fused}" in launches
+
+
+@pytest.mark.parametrize(("channels", "pad"), [(1, 2), (2, 0), (3, 1), (4, 3)])
+def test_planes_are_interleaved_and_padded_at_once(channels, pad, launches):
+    pieces = source("x", 1, channels, 9, 16), conv("y", "x", 5, f"kernel_size: 4 stride: 2 pad: {pad}")
+    assert_right(pieces, [(1, channels, 9, 16), (2, channels, 5, 37), (1, channels, 4, 4)])
+    assert "interleave" in launches
