@@ -11,7 +11,7 @@ import numpy as np
 
 from caffepy.errors import InputError
 
-CPU_PRECISIONS = ("fp32", "fp64")
+CPU_PRECISIONS = ("fp32", "bf16", "fp64")
 GPU_PRECISIONS = ("tf32", "fp32", "fp16", "bf16", "fp64")
 _MOST_THREADS = 256
 

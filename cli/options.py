@@ -78,7 +78,7 @@ def runtime(command: F) -> F:
         click.option(
             "--precision",
             type=click.Choice(["fp64", "fp32", "tf32", "fp16", "bf16"]),
-            help="Default: fp32 on the CPU, which also has fp64; tf32 on a GPU.",
+            help="Default: fp32 on the CPU, which also has bf16 and fp64; tf32 on a GPU.",
         ),
         click.option("--device", default="cpu", metavar="cpu|cuda[:N]", callback=_device, help="Default: cpu."),
     ):

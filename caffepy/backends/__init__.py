@@ -19,4 +19,4 @@ def create(settings: Settings) -> Backend | DeviceBackend:
         return CudaBackend(gpu, settings.precision)
     from caffepy.backends.cpu.backend import CpuBackend
 
-    return CpuBackend(settings.threads)
+    return CpuBackend(settings.threads, bf16=settings.precision == "bf16")

@@ -13,6 +13,7 @@ from caffepy.backends.cpu.jit import target
 from caffepy.backends.cpu.lowering import rules, separable, strided
 from caffepy.backends.cpu.lowering.context import Lowering
 from caffepy.backends.cpu.program import Machine
+from caffepy.errors import InputError
 from caffepy.graph import ops, passes
 from caffepy.graph.core import Array, Op, Value, topological
 from caffepy.graph.resizing import resized
@@ -20,8 +21,10 @@ from caffepy.graph.sizes import Resolve
 
 
 class CpuBackend:
-    def __init__(self, threads: int) -> None:
-        self.machine = Machine(target.chosen(), threads)
+    def __init__(self, threads: int, bf16: bool = False) -> None:
+        self.machine = Machine(target.chosen(), threads, bf16)
+        if bf16 and not self.machine.target.has_bf16:
+            raise InputError('the precision "bf16" needs a processor with AVX512-BF16', help="use fp32, or a GPU")
         self.constants = Constants(memory.Slabs())
         self.weights_epoch = 0
 

@@ -1,5 +1,7 @@
 """A program with a place for each of its buffers, ready to run."""
 
+import operator
+import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,6 +37,8 @@ class Executable:
         self._unbound = np.array(words, np.int64)
         self._arguments = np.empty((machine.threads, len(words)), np.int64)
         self._bound_to: list[int] | None = None
+        self._seen: list[weakref.ref[Array]] = []
+        """The last run's arrays, since asking for an address takes longer than a small kernel."""
 
         tables, costs = list(resolve(program.launches + program.parts)), resolve(program.costs)
         counters = len(costs) * (machine.threads + 1) * threads.LINE
@@ -57,9 +61,12 @@ class Executable:
         machine = self._machine
         if len(machine.arena) < self._arena_size:
             machine.arena = memory.allocate(self._arena_size)
-        addresses = [array.ctypes.data for array in (machine.arena, *externals)]
-        if addresses != self._bound_to:
-            self._bind(addresses)
+        arrays = (machine.arena, *externals)
+        if not (self._seen and all(map(operator.is_, map(operator.call, self._seen), arrays))):
+            self._seen = []
+            if (addresses := [array.ctypes.data for array in arrays]) != self._bound_to:
+                self._bind(addresses)
+            self._seen = [*map(weakref.ref, arrays)]
         for step in self._steps:
             if isinstance(step, _Job):
                 threads.run(*step)

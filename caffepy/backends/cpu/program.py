@@ -18,8 +18,9 @@ _MOST_TASKS_PER_THREAD = 32
 class Machine:
     """What programs run on. Those of one machine share its arena, so they take turns."""
 
-    def __init__(self, target: Target, threads: int) -> None:
+    def __init__(self, target: Target, threads: int, bf16: bool = False) -> None:
         self.target = target
+        self.bf16 = bf16
         self.threads = threads
         self.arena: Array = memory.allocate(0)
 

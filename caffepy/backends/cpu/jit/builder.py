@@ -12,6 +12,7 @@ from llvmlite import ir
 from caffepy.backends.cpu.jit.target import Target
 from caffepy.backends.cpu.jit.values import (
     FLOAT,
+    INT16,
     INT32,
     INT64,
     POINTER,
@@ -168,6 +169,11 @@ class Builder:
                 self.store(address, vector)
             with part:
                 intrinsic(self._code, masked, ir.VoidType(), *args)
+
+    def load_halves(self, address: Pointer) -> Vector:
+        """A vector of bfloat16, as floats."""
+        halves = self._code.load(address.value, typ=ir.VectorType(INT16, self.lanes), align=4)
+        return (Int(self._code, self._code.zext(halves, ir.VectorType(INT32, self.lanes))) << 16).as_floats()
 
     def splat(self, address: Pointer) -> Vector:
         """One float, in every lane."""

@@ -27,6 +27,10 @@ class Target(NamedTuple):
     def cheap_masks(self) -> bool:
         return self.lanes == 16
 
+    @property
+    def has_bf16(self) -> bool:
+        return "+avx512bf16" in self.features.split(",")
+
 
 class _InstructionSet(NamedTuple):
     needs: tuple[str, ...]

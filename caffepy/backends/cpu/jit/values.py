@@ -10,6 +10,16 @@ INT16 = ir.IntType(16)
 _ALIGNMENT = 4
 
 
+class _BFloat(ir.Type):  # type: ignore[misc]
+    """llvmlite has no such type."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+_HALVES = ir.VectorType(_BFloat(), 32)
+
+
 def intrinsic(code: Any, name: str, result: Any, *args: Any) -> Any:
     known = code.module.globals.get(name)
     return code.call(known or ir.Function(code.module, ir.FunctionType(result, [arg.type for arg in args]), name), args)
@@ -191,6 +201,16 @@ class Vector(Traced):
 
     def sqrt(self) -> "Vector":
         return self.like(intrinsic(self.code, f"llvm.sqrt.v{self.lanes}f32", self.value.type, self.value))
+
+    def paired(self, later: "Vector") -> "Vector":
+        """The lanes of both, rounded to bfloat16. This and `plus_pairs` need AVX512-BF16."""
+        halves = intrinsic(self.code, "llvm.x86.avx512bf16.cvtne2ps2bf16.512", _HALVES, later.value, self.value)
+        return self.like(self.code.bitcast(halves, self.value.type))
+
+    def plus_pairs(self, first: "Vector", second: "Vector") -> "Vector":
+        """Adds to each lane the two products of its halves in the others."""
+        halves = [self.code.bitcast(x.value, _HALVES) for x in (first, second)]
+        return self.like(intrinsic(self.code, "llvm.x86.avx512bf16.dpbf16ps.512", self.value.type, self.value, *halves))
 
     def bits(self) -> Int:
         return Int(self.code, self.code.bitcast(self.value, ir.VectorType(INT32, self.lanes)))

@@ -26,8 +26,11 @@ class Tile(NamedTuple):
 
 
 class _Sums:
-    def __init__(self, k: Builder, tile: Tile, panel: Pointer, upcoming: Variable[Pointer], prefetch_step: Int) -> None:
+    def __init__(
+        self, k: Builder, tile: Tile, panel: Pointer, upcoming: Variable[Pointer], prefetch_step: Int, paired: bool
+    ) -> None:
         self._k = k
+        self._paired = paired
         self._weights = Variable(panel)
         self._upcoming = upcoming
         self._prefetch_step = prefetch_step
@@ -43,7 +46,7 @@ class _Sums:
             for row, pixel in zip(self.rows, inputs, strict=True):
                 x = k.splat(pixel + channel)
                 for total, weight in zip(row, weights, strict=True):
-                    total.set(total.get() + x * weight)
+                    total.set(total.get().plus_pairs(x, weight) if self._paired else total.get() + x * weight)
 
 
 def _add_windows(k: Builder, sums: _Sums, source: Source, pixels: list[Int], start: Int, depth: Int, pad: bool) -> None:
@@ -84,6 +87,7 @@ def multiply(
     tile: Tile,
     reads: str,
     per_block: bool,
+    paired: bool,
     epilogue: Epilogue,
 ) -> None:
     """One panel of one group on one block of pixels; meanwhile it prefetches the next panel.
@@ -112,7 +116,7 @@ def multiply(
             # A short last tile repeats its last pixel.
             where = [(first + i).at_most(stop - 1) for i in range(tile.pixels)]
             writer.prefetch(where, channels[:: _LINE // k.lanes])
-            sums = _Sums(k, tile, panel, upcoming, prefetch_step)
+            sums = _Sums(k, tile, panel, upcoming, prefetch_step, paired)
             if reads in (MATRIX, BLOCK):
                 sums.add([x + group * in_group_step + pixel * x_stride for pixel in where], depth)
             else:
@@ -156,18 +160,20 @@ def multiply_row(
     sums: Pointer,
     live: Pointer,
     *,
+    halves: bool,
     epilogue: Epilogue,
 ) -> None:
     """One input row by one wide panel. Memory bounds it, so it never reads the weights of zero inputs."""
-    writer, panel, count = Writer(k, epilogue), weights + k.item * depth * width, live_inputs(k, x, depth, live)
+    words, load = width >> int(halves), k.load_halves if halves else k.load
+    writer, panel, count = Writer(k, epilogue), weights + k.item * depth * words, live_inputs(k, x, depth, live)
     for column in k.range(0, width, k.lanes):
         k.store(sums + column, k.vector(0))
     grouped = count & -_ROWS_AT_ONCE
     with k.denormals_flushed():
         for start, stop, rows in ((0, grouped, _ROWS_AT_ONCE), (grouped, count, 1)):
             for at in k.range(start, stop, rows):
-                terms = [(k.splat(x + live[at + row]), panel + live[at + row] * width) for row in range(rows)]
+                terms = [(k.splat(x + live[at + row]), panel + live[at + row] * words) for row in range(rows)]
                 for column in k.range(0, width, k.lanes):
-                    products = [value * k.load(row + column) for value, row in terms]
+                    products = [value * load(row + (column >> int(halves))) for value, row in terms]
                     k.store(sums + column, reduce(Vector.__add__, products, k.load(sums + column)))
         write_row(k, writer, sums, width, outputs)

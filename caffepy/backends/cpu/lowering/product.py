@@ -6,7 +6,7 @@ from caffepy.backends.cpu.jit.compiler import Call
 from caffepy.backends.cpu.kernels import product as kernels
 from caffepy.backends.cpu.kernels.skipping import SLAB, multiply_live
 from caffepy.backends.cpu.kernels.strided import interleave
-from caffepy.backends.cpu.lowering import skipping, strided, windows
+from caffepy.backends.cpu.lowering import pairs, skipping, strided, windows
 from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
 from caffepy.backends.cpu.lowering.panels import Panels, choose_tile, panel_vectors
 from caffepy.backends.cpu.memory import LINE, round_up
@@ -38,6 +38,7 @@ def multiply_call(
     group_steps: tuple[int, int],
     per_block: bool = False,
     done: Tensor | None = None,
+    paired: bool = False,
 ) -> Call:
     return kernels.multiply(
         *output.arguments(),
@@ -57,6 +58,7 @@ def multiply_call(
         tile=tile,
         reads=reads,
         per_block=per_block,
+        paired=paired,
         epilogue=output.epilogue(panels.ragged),
     )
 
@@ -85,7 +87,8 @@ class Product:
         self._lowering, self._weights, self._output, self._depth = lowering, weights, output, depth or weights.shape[1]
         self.vectors = panel_vectors(target, weights.shape[0] // groups, weights.size >= 256 * weights.shape[0])
         self._panels = Panels.of(weights, groups, self.vectors * lanes)
-        may_skip = skipping.is_rectified(x) and output.pixels >= skipping.FEWEST_PIXELS
+        self._paired = isinstance(weights.op, pairs.Paired)
+        may_skip = not self._paired and skipping.is_rectified(x) and output.pixels >= skipping.FEWEST_PIXELS
         self.band = skipping.choose_band(target, self._panels, self._depth) if may_skip else None
         self._together = self.band.panels if self.band else 1
         self.bands = self._panels._replace(width=self._panels.width * self._together)
@@ -103,7 +106,7 @@ class Product:
         items = -(-output.pixels // block) * panels.groups * self.bands.per_group
         call = multiply_call(
             program, panels, packed, output, source, reads=reads, tile=tile, pixels=output.pixels, block=block,
-            depth=self._depth, group_steps=(self._weights.shape[1], panels.outputs), done=done,
+            depth=self._depth, group_steps=(self._weights.shape[1], panels.outputs), done=done, paired=self._paired,
         )  # fmt: skip
         whole = Part(call, items * self._together, bands * self._together)
         if not self.band:
@@ -138,13 +141,21 @@ def row_panel_width(machine: Machine, outputs: int) -> int:
 
 def _multiply_row(lowering: Lowering, x: Tensor, weights: Value, output: Output) -> None:
     program, (outputs, depth, *_) = lowering.program, weights.shape
-    panels = Panels.of(weights, 1, row_panel_width(program.machine, outputs))
+    width, halves = row_panel_width(program.machine, outputs), pairs.suits(lowering, weights, 1)
+    stored = pairs.Paired(0)(weights) if halves else weights
+    panels = Panels.of(stored, 1, width >> halves)
     call = kernels.multiply_row(
-        *output.arguments(), x=x, depth=depth, weights=panels.fill(lowering, weights), width=panels.width,
-        outputs=outputs, sums=program.scratch(panels.width), live=program.scratch(2 * depth, panels.width),
+        *output.arguments(), x=x, depth=depth, weights=panels.fill(lowering, stored), width=width, outputs=outputs,
+        sums=program.scratch(width), live=program.scratch(2 * depth, width), halves=halves,
         epilogue=output.epilogue(outputs % program.lanes != 0),
     )  # fmt: skip
-    program.run_items(call, panels.per_group, depth * (2 + 2 * panels.width / program.lanes))
+    program.run_items(call, panels.per_group, depth * (2 + 2 * width / program.lanes))
+
+
+def _factors(lowering: Lowering, source: Value, weights: Value, groups: int) -> tuple[Tensor, Value]:
+    if pairs.suits(lowering, weights, groups):
+        return pairs.paired(lowering, source), pairs.Paired(1)(weights)
+    return lowering.tensor(source), weights
 
 
 def is_pointwise(window: ops.Window) -> bool:
@@ -152,11 +163,12 @@ def is_pointwise(window: ops.Window) -> bool:
 
 
 def pointwise(lowering: Lowering, source: Value, weights: Value, groups: int, output: Output) -> None:
-    x = lowering.as_matrix(lowering.tensor(source))
     if output.pixels == groups == 1:
-        _multiply_row(lowering, x, weights, output)
-    else:
-        Product(lowering, source, weights, groups, output).run(x, kernels.MATRIX, [x, x.pixel_stride])
+        _multiply_row(lowering, lowering.as_matrix(lowering.tensor(source)), weights, output)
+        return
+    x, weights = _factors(lowering, source, weights, groups)
+    x = lowering.as_matrix(x)
+    Product(lowering, source, weights, groups, output).run(x, kernels.MATRIX, [x, x.pixel_stride])
 
 
 def _can_join_rows(op: ops.Convolution, channels: int) -> bool:
@@ -204,5 +216,6 @@ def window_source(
 
 
 def direct(lowering: Lowering, op: ops.Convolution, source: Value, weights: Value, output: Output) -> None:
-    x, reads, arguments, depth = window_source(lowering, op, lowering.tensor(source), output)
+    x, weights = _factors(lowering, source, weights, op.groups)
+    x, reads, arguments, depth = window_source(lowering, op, x, output)
     Product(lowering, source, weights, op.groups, output, depth).run(x, reads, arguments)

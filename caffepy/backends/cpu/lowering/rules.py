@@ -14,6 +14,7 @@ from caffepy.backends.cpu.lowering import (
     choices,
     gradients,
     indexing,
+    pairs,
     product,
     reductions,
     separable,
@@ -37,6 +38,7 @@ def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value
         return
     x, weights, window = lowering.tensor(inputs[0]), inputs[1], op.window
     shape, lanes = output.tensor.shape, lowering.program.lanes
+    paired = pairs.suits(lowering, weights, op.groups)
     if separable.is_depthwise(op, inputs):
         channelwise.slide(lowering, WEIGHTED, window, x, weights, output)
     elif choices.wants_sparse(lowering, op, weights, shape):
@@ -45,7 +47,7 @@ def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value
         sparse.convolve(lowering, op, x, weights, output)
     elif product.is_pointwise(window):
         product.pointwise(lowering, inputs[0], weights, op.groups, output)
-    elif scheme := decided(winograd.choose_scheme(op, weights.shape, shape, lanes, weights.constant)):
+    elif scheme := decided(winograd.choose_scheme(op, weights.shape, shape, lanes, weights.constant, paired)):
         winograd.convolve(lowering, scheme, op, x, weights, output)
     else:
         product.direct(lowering, op, inputs[0], weights, output)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from caffepy.backends.cpu.kernels.channelwise import WEIGHTED
 from caffepy.backends.cpu.kernels.product import BLOCK
-from caffepy.backends.cpu.lowering import channelwise, choices, skipping, strided
+from caffepy.backends.cpu.lowering import channelwise, choices, pairs, skipping, strided
 from caffepy.backends.cpu.lowering.context import Lowering, Output
 from caffepy.backends.cpu.lowering.panels import choose_tile
 from caffepy.backends.cpu.lowering.product import Product, is_pointwise
@@ -61,8 +61,8 @@ def _divides_well(threads: int, shape: Shape) -> bool:
 
 def inlined(lowering: Lowering, order: Sequence[Value], outputs: Sequence[Value]) -> set[Value]:
     readings = Counter([*outputs, *(source for value in order for source in value.inputs)])
-    pairs = [(value.inputs[0], value) for value in order if value.inputs and readings[value.inputs[0]] == 1]
-    return {first for first, second in pairs if _suits(lowering, first, second)}
+    chained = [(value.inputs[0], value) for value in order if value.inputs and readings[value.inputs[0]] == 1]
+    return {first for first, second in chained if _suits(lowering, first, second)}
 
 
 @opaque
@@ -74,6 +74,8 @@ def _rows_at_once(threads: int, rows: int, width: int, channels: int, skips: boo
 def convolve(lowering: Lowering, first: Value, weights: Value, output: Output) -> None:
     program, op, channels, width = lowering.program, _fused(first), first.shape[1], first.shape[-1]
     assert isinstance(op.core, ops.Convolution)
+    in_pairs = pairs.suits(lowering, weights, 1)
+    weights = pairs.Paired(1)(weights) if in_pairs else weights
     product, rows = Product(lowering, first, weights, 1, output), output.pixels // width
     step = _rows_at_once(program.machine.threads, rows, width, channels, bool(product.band))
     block, x = step * width, lowering.tensor(first.inputs[0])
@@ -82,7 +84,14 @@ def convolve(lowering: Lowering, first: Value, weights: Value, output: Output) -
     inner = lowering.output_to(as_map, first, op.formula, first.inputs[op.arity :])
     slide = channelwise.slide_call(lowering, WEIGHTED, op.core.window, x, first.inputs[1], inner, step)
     tile, bands = choose_tile(program.target, product.vectors, block), product.bands.per_group
-    parts = product.parts(BLOCK, [between, channels], tile, block, bands, round_up(between.offset + between.size, LINE))
+    parts, ready = [Part(slide, rows, step)], between
+    if in_pairs:
+        ready = program.scratch(block * weights.shape[1], round_up(between.offset + between.size, LINE))
+        call = pairs.pair_call(between, channels, ready, channels, output.pixels, block, moves=False)
+        parts.append(Part(call, -(-rows // step), 1))
+    parts += product.parts(
+        BLOCK, [ready, weights.shape[1]], tile, block, bands, round_up(ready.offset + ready.size, LINE)
+    )
     lowering.allow_in_place(output.tensor, output.operands, [x])
     cost = block * channelwise.pixel_cost(op.core.window, channels, program.lanes) + bands * product.cost(block)
-    program.launch([Part(slide, rows, step), *parts], -(-rows // step), -(-rows // step) * cost)
+    program.launch(parts, -(-rows // step), -(-rows // step) * cost)

@@ -51,8 +51,13 @@ def _cost(op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared:
 
 
 @opaque
-def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool) -> Scheme | None:
-    """Unless the weights are `prepared` ahead of time, each pass has to transform them too."""
+def choose_scheme(
+    op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool, paired: bool = False
+) -> Scheme | None:
+    """Unless the weights are `prepared` ahead of time, each pass has to transform them too.
+
+    The transforms would magnify the rounding of bfloat16, so only the direct way can be `paired`.
+    """
     window = op.window
     if window.kernel not in _SCHEMES or max(*window.stride, *window.dilation) > 1 or op.groups > _MOST_GROUPS:
         return None
@@ -60,7 +65,7 @@ def choose_scheme(op: ops.Convolution, weights: Shape, out: Shape, lanes: int, p
         return None
     cost = partial(_cost, op, weights, out, lanes, prepared)
     best, pixels = min(_SCHEMES[window.kernel], key=cost), max(math.prod(out) // out[1], _STREAMING)
-    return best if cost(best) < best.kernel**2 * _product_cost(op, weights, lanes) * pixels else None
+    return best if cost(best) < best.kernel**2 * _product_cost(op, weights, lanes) * pixels / (1 + paired) else None
 
 
 def least_cycles(op: ops.Convolution, weights: Shape, out: Shape, lanes: int) -> float:
