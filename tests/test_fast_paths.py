@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support import assert_close, build, layer, randomise, source
 
+import caffepy
 from caffepy.backends.cpu.jit import target
 from caffepy.backends.cpu.lowering import skipping
 from caffepy.backends.cpu.program import Program
@@ -83,3 +84,41 @@ def test_planes_are_interleaved_and_padded_at_once(channels, pad, launches):
     pieces = source("x", 1, channels, 9, 16), conv("y", "x", 5, f"kernel_size: 4 stride: 2 pad: {pad}")
     assert_right(pieces, [(1, channels, 9, 16), (2, channels, 5, 37), (1, channels, 4, 4)])
     assert "interleave" in launches
+
+
+def rounded(x):
+    """To bfloat16, with ties to even."""
+    mantissa, exponent = np.frexp(x)
+    return np.ldexp(np.rint(mantissa * 256), exponent - 8)
+
+
+@pytest.mark.parametrize(
+    ("shape", "pieces"),
+    [
+        ((2, 65, 9, 7), [conv("y", "x", 70)]),
+        ((1, 20, 9, 9), [conv("y", "x", 32, "kernel_size: 3 stride: 2 pad: 1 group: 2")]),
+        ((1, 9, 4, 5, 6), [conv("y", "x", 17, "kernel_size: 2")]),
+        ((2, 3, 22, 21), [conv("y", "x", 20, "kernel_size: 7 stride: 2 pad: 3")]),
+        ((1, 3, 19, 19), [conv("y", "x", 20, "kernel_size: 11 stride: 4")]),
+        ((1, 99), [layer("InnerProduct", "y", "x", "inner_product_param { num_output: 131 }")]),
+        ((5, 99), [layer("InnerProduct", "y", "x", "inner_product_param { num_output: 64 }")]),
+        ((1, 51, 16, 16), [conv("d", "x", 51, "kernel_size: 1 group: 51"), conv("y", "d", 48)]),
+    ],
+)
+def test_bf16_rounds_the_factors_and_nothing_else(shape, pieces):
+    if not target.chosen().has_bf16:
+        pytest.skip("this processor lacks AVX512-BF16")
+    net, exact = (randomise(build(source("x", *shape), *pieces, precision=x, threads=2)) for x in ("bf16", "fp64"))
+    for own in (net, exact) if "d" in net.params else ():
+        own.params["d"][0].data[...], own.params["d"][1].data[...] = 2, 0
+    x, unrounded = net.blobs["x"].data.copy(), exact.forward()["y"].copy()
+    exact.params["y"][0].data[...] = rounded(exact.params["y"][0].data)
+    one_row = shape == (1, 99)  # Then only the weights are worth rounding.
+    assert_close(y := net.forward()["y"], exact.forward(x=x if one_row else rounded(x))["y"])
+    assert np.abs(y - unrounded).max() > 1e-4
+
+
+def test_bf16_is_refused_where_the_processor_lacks_it(monkeypatch):
+    monkeypatch.setenv("CAFFEPY_ISA", list(target.available())[-1])
+    with pytest.raises(caffepy.InputError, match="needs a processor with AVX512-BF16"):
+        build(source("x", 1, 4), RECTIFIED, precision="bf16").forward()

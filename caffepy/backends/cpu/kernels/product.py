@@ -173,7 +173,10 @@ def multiply_row(
         for start, stop, rows in ((0, grouped, _ROWS_AT_ONCE), (grouped, count, 1)):
             for at in k.range(start, stop, rows):
                 terms = [(k.splat(x + live[at + row]), panel + live[at + row] * words) for row in range(rows)]
+                later = [panel + live[(at + rows + row).at_most(count - 1)] * words for row in range(rows)]
                 for column in k.range(0, width, k.lanes):
+                    for row in later if halves else ():  # Such rows are too short for the processor to fetch ahead.
+                        (row + (column >> int(halves))).prefetch()
                     products = [value * load(row + (column >> int(halves))) for value, row in terms]
                     k.store(sums + column, reduce(Vector.__add__, products, k.load(sums + column)))
         write_row(k, writer, sums, width, outputs)

@@ -3,6 +3,7 @@
 Only the factors of products are rounded. Sums, and everything that is stored between layers, stay float32.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,15 @@ import numpy as np
 from caffepy.backends.cpu.jit.compiler import Call
 from caffepy.backends.cpu.kernels.pairs import pair
 from caffepy.backends.cpu.lowering.context import Lowering
+from caffepy.backends.cpu.program import Program
 from caffepy.backends.tensors import Tensor, channels_last
 from caffepy.graph.core import Array, Op, Shape, Value
+from caffepy.graph.sizes import most
 
 _FEWEST_CHANNELS = 8
-_BLOCK = 64
+_LEAST_WORK = 48
+"""The terms of a sum, and the sums that an input is in. With fewer, the product waits for memory anyway."""
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ def suits(lowering: Lowering, weights: Value, groups: int) -> bool:
     """Weights that a solver changes are not rounded anew at each step."""
     inputs = weights.shape[1]
     fixed = lowering.program.machine.bf16 and weights.constant and Paired(1)(weights).constant
-    return fixed and inputs >= _FEWEST_CHANNELS and not (groups > 1 and inputs % 2)
+    busy = min(inputs, weights.shape[0] // groups) * math.prod(weights.shape[2:]) >= _LEAST_WORK
+    return fixed and busy and inputs >= _FEWEST_CHANNELS and not (groups > 1 and inputs % 2)
 
 
 def pair_call(
@@ -52,12 +58,14 @@ def pair_call(
     return pair(x=x, x_stride=stride, out=out, channels=channels, pixels=pixels, block=block, moves=int(moves))
 
 
-def paired(lowering: Lowering, source: Value) -> Tensor:
-    def make() -> Tensor:
-        program, x, channels = lowering.program, lowering.as_matrix(lowering.tensor(source)), source.shape[1]
-        out, pixels = program.temporary(Paired(1).shape(x.shape), channels_last(source.rank)), x.size // channels
-        call = pair_call(x, x.pixel_stride, out, channels, pixels, _BLOCK, moves=True)
-        program.run_items(call, -(-pixels // _BLOCK), _BLOCK * (4 + channels / 8))
-        return out
+def paired_copy(program: Program, x: Tensor) -> Tensor:
+    """Of a tensor that is a matrix of pixels."""
+    out, channels = program.temporary(Paired(1).shape(x.shape), channels_last(len(x.shape))), x.shape[1]
+    pixels, block = x.size // channels, most(1, _BLOCK // channels)
+    call = pair_call(x, x.pixel_stride, out, channels, pixels, block, moves=True)
+    program.run_items(call, -(-pixels // block), block * (4 + channels / 8))
+    return out
 
-    return lowering.shared((source, "paired"), make)
+
+def paired(lowering: Lowering, x: Value) -> Tensor:
+    return lowering.shared((x, "paired"), lambda: paired_copy(lowering.program, lowering.as_matrix(lowering.tensor(x))))

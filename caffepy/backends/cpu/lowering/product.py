@@ -215,7 +215,31 @@ def window_source(
     return x, reads, windows.source(x, window, output.tensor.shape[2:], filled(0, depth)), depth
 
 
+def _in_paired_rows(lowering: Lowering, op: ops.Convolution, source: Value, weights: Value, output: Output) -> bool:
+    """A picture has too few channels to pair, so the values along its rows are. Gives whether it did so."""
+    (outputs, channels, *rows, width), window, rank = weights.shape, op.window, weights.rank
+    if not _can_join_rows(op, channels) or channels >= _FEW_CHANNELS or window.stride[-1] * channels % 2:
+        return False
+    joined = ops.transpose(weights, (0, rank - 1, *range(1, rank - 1)))
+    joined = ops.reshape(joined, (outputs, width * channels, *rows, 1))
+    if width * channels < 2 * _FEW_CHANNELS or not pairs.suits(lowering, joined, 1):
+        return False
+    x, depth = _padded(lowering.program, lowering.tensor(source), window.pad), -(-width * channels // 2)
+    length = x.shape[-1] * channels
+    lines = Tensor.dense(x.buffer, (x.shape[0], length, *x.shape[2:-1], 1), channels_last(rank))
+    words = pairs.paired_copy(lowering.program, lines)
+    step = window.stride[-1] * channels // 2
+    x = words._replace(shape=(*words.shape[:-1], output.tensor.shape[-1]), strides=(*words.strides[:-1], step))
+    window = window._replace(kernel=(*rows, 1), stride=(*window.stride[:-1], 1), pad=(0,) * (rank - 2))
+    arguments = windows.source(x, window, output.tensor.shape[2:], x)
+    picture = x._replace(shape=(x.shape[0], depth, *x.shape[2:]))
+    Product(lowering, source, pairs.Paired(1)(joined), 1, output, depth).run(picture, kernels.WINDOWS, arguments)
+    return True
+
+
 def direct(lowering: Lowering, op: ops.Convolution, source: Value, weights: Value, output: Output) -> None:
+    if lowering.program.machine.bf16 and _in_paired_rows(lowering, op, source, weights, output):
+        return
     x, weights = _factors(lowering, source, weights, op.groups)
     x, reads, arguments, depth = window_source(lowering, op, x, output)
     Product(lowering, source, weights, op.groups, output, depth).run(x, reads, arguments)
