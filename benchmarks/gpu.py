@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from compare import seed_weights
+from processes import seed_weights
 from torch_twin import Twin
 
 import caffepy

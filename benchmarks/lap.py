@@ -1,4 +1,4 @@
-"""One engine on one net, in a process of its own, for compare.py. Prints its figures as JSON.
+"""One engine on one net, in a process of its own, for processes.py. Prints its figures as JSON.
 
 usage: lap.py ENGINE TASK NET WEIGHTS INPUT.npy OUTPUT.npy THREADS SECONDS
 """

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from compare import TOLERANCE, seed_weights
+from processes import TOLERANCE, seeded_input
 
 import caffepy
 from caffepy.tools.weights import invent_missing
@@ -38,7 +38,7 @@ def prepared(path, pruning, threads):
     for layer in net.layers:
         if pruning and layer.type in ("Convolution", "InnerProduct"):
             layer.blobs[0].data *= keep(layer.blobs[0].data, pruning, random)
-    x = seed_weights(net)
+    x = seeded_input(net)
     fresh = caffepy.Net(path, threads=threads)
     fresh.share_with(net)
     return fresh, x

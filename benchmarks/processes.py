@@ -1,6 +1,5 @@
 """Time caffepy beside OpenCV 4, in alternating rounds, and check that their outputs agree. Linux only.
 
-speed    the forward pass at batch 1
 start    from process start to the first result, with a warm and a cold kernel cache; peak memory
 pyramid  a fully convolutional net on sizes that it has not seen
 sharing  two caffepy processes at once, against one alone
@@ -19,36 +18,28 @@ import time
 from pathlib import Path
 
 import numpy as np
+from seeding import pictures, seed_weights
 
 import caffepy
-from caffepy.tools.weights import invent_missing
 
 ENGINES = ("caffepy", "opencv")
 TOLERANCE = 1e-4
 
 
-def seed_weights(net):
-    """Scale each layer's output to unit size, which keeps both engines away from denormals and saturation."""
-    invent_missing(net, 0)
+def seeded_input(net):
+    """Seeds the weights too, at batch 1."""
     blob = net.blobs[net.inputs[0]]
     blob.reshape(1, *blob.shape[1:])
-    x = np.random.default_rng(0).standard_normal(blob.shape, np.float32)
-    blob.data[...] = x
-    for name, layer in net.layer_dict.items():
-        tops = net.forward(start=name, end=name)
-        if layer.type in ("Convolution", "Deconvolution", "InnerProduct"):
-            size = np.sqrt(np.mean(np.square(next(iter(tops.values())))))
-            for weights in layer.blobs:
-                weights.data[...] /= size
-            net.forward(start=name, end=name)
-    return x
+    net.reshape()
+    seed_weights(net)
+    return pictures(net, 2)[net.inputs[0]]
 
 
 class Subject:
     def __init__(self, path, folder, args):
         self.folder, self.args = folder, args
         net = caffepy.Net(path)
-        np.save(folder / "x.npy", seed_weights(net))
+        np.save(folder / "x.npy", seeded_input(net))
         net.save(folder / "weights.caffemodel")
         makers = {top: layer for layer, tops in net.top_names.items() for top in tops}
         (folder / "x.json").write_text(json.dumps([makers[top] for top in net.outputs]))
@@ -112,7 +103,6 @@ def sharing(subject):
 
 
 MEASURES = {
-    "speed": lambda subject: race(subject, "repeat"),
     "start": start,
     "pyramid": lambda subject: race(subject, "pyramid"),
     "sharing": sharing,
