@@ -52,8 +52,10 @@ class Subject:
         ):
             raise caffepy.Error("it takes only its own batch size")
         self.inputs = {name: np.resize(x, net.blobs[name].shape) for name, x in given.items()} or pictures(net, 2)
-        self.expected = net.infer(self.inputs)
         net.save(self.weights)
+        self.expected = open_caffepy(self, "fp32")(self.inputs)
+        if not self.expected:
+            raise caffepy.Error("it has no output")
 
     def _reshape(self, shapes):
         if not tracing.output_shapes(self.net, [*self.net.blobs], shapes):
@@ -69,9 +71,13 @@ class Subject:
         return str(self.onnx)
 
 
-def open_caffepy(subject):
+def open_caffepy(subject, precision=None):
+    caffepy.set_random_seed(0)
     net = caffepy.Net(
-        subject.path, weights=subject.weights, threads=subject.args.threads, precision=subject.args.precision
+        subject.path,
+        weights=subject.weights,
+        threads=subject.args.threads,
+        precision=precision or subject.args.precision,
     )
     for name, values in subject.inputs.items():
         net.blobs[name].reshape(*values.shape)
