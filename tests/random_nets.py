@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 from support import build, layer, source
 
 import caffepy
@@ -22,13 +23,20 @@ class RandomNet:
         shape = (self.random.choice([1, 1, 2, 3]), self.random.choice(CHANNELS[:14]), *sizes)
         self.text = source("data", *shape)
         self.shapes = {"data": shape}
-        steps = [self.convolution] * 4 + [self.same_size, self.depthwise, self.deconvolution, self.pooling]
-        steps += [self.residual, self.bottleneck, self.inception, self.normalisation, self.rearrangement, self.gate]
         x = "data"
         for _ in range(self.random.randint(2, 6)):
-            x = self.random.choice(steps)(x if self.random.random() < 0.85 else self.random.choice(list(self.shapes)))
+            step, maps = self.random.choice(self.steps()), [name for name in self.shapes if len(self.shapes[name]) == 4]
+            x = step(x if self.random.random() < 0.85 else self.random.choice(maps))
+        self.last = x
         if self.random.random() < 0.4:
             self.chain(self.add("InnerProduct", x, f"inner_product_param {{ num_output: {self.channels() * 5} }}"))
+
+    def steps(self):
+        steps = [self.convolution] * 4 + [self.same_size, self.depthwise, self.deconvolution, self.pooling]
+        return [*steps, self.residual, self.bottleneck, self.inception, self.normalisation, self.rearrangement, self.gate]
+
+    def inputs(self, seed, shape=None):
+        return {"data": np.random.default_rng(seed).standard_normal(shape or self.shapes["data"])}
 
     def channels(self):
         return self.random.choice(CHANNELS)
