@@ -5,7 +5,8 @@ and it takes `1_0` for ten, which Caffe does not.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import cycle, islice
 from typing import Any, NoReturn
 
@@ -22,6 +23,7 @@ _TOKEN = re.compile(
 )
 _INTEGER = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,22}|[1-9][0-9]{0,19}")
 _FLOAT = re.compile(r"(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?(?=f?$)|(?:inf|infinity|nan)$", re.I)
+_REST_OF_LINE = re.compile(r"[ \t]*[,;]?[ \t]*\n*")
 _BOOLS = {"true": True, "True": True, "t": True, "1": True, "false": False, "False": False, "f": False, "0": False}
 _CLOSERS = {"{": "}", "<": ">"}
 _END = ""
@@ -37,6 +39,8 @@ class Prototxt:
         """For each top-level field, the tokens of each of its values, starting with the field's name."""
         self.inner_blocks: dict[tuple[str, int], dict[str, list[range]]] = {}
         """Likewise for the fields inside a top-level field's first, second, ... value."""
+        self.statements: dict[range, str] = {}
+        """The tokens of each top-level field as it is written, so that a [list] is one, and its name."""
         self._outermost = ("", 0)
         self._text = text
         self._tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
@@ -67,6 +71,26 @@ class Prototxt:
             if at in new:
                 pieces += [self._text[done : match.start(1)], new[at]]
                 done = match.end(1)
+        return "".join(pieces) + self._text[done:]
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return [match.span(1) for match in _TOKEN.finditer(self._text)]
+
+    def _stretch(self, block: range) -> slice:
+        return slice(self._spans[block.start][0], self._spans[block.stop - 1][1])
+
+    def text_of(self, block: range) -> str:
+        return self._text[self._stretch(block)]
+
+    def with_blocks(self, changes: Mapping[range, str]) -> str:
+        """The text, with other text for some statements. One that becomes empty takes its line along."""
+        pieces, done = [], 0
+        for block in sorted(changes, key=lambda block: block.start):
+            stretch = self._stretch(block)
+            pieces += [self._text[done : stretch.start], changes[block]]
+            rest = None if changes[block] else _REST_OF_LINE.match(self._text, stretch.stop)
+            done = rest.end() if rest else stretch.stop
         return "".join(pieces) + self._text[done:]
 
     def _numbers_of(self, block: range, field: str) -> Iterator[int]:
@@ -111,6 +135,7 @@ class Prototxt:
             start = self._at - 1
             if name not in known:
                 self._unknown_field(message, start)
+                continue
             field = known[name]
             current = getattr(message, name)
             repeated = hasattr(current, "append")
@@ -125,10 +150,13 @@ class Prototxt:
                     self._value(message, field, current, self._at)
             else:
                 self._value(message, field, current if repeated else None, start)
+            if not self._open:
+                self.statements[range(start, self._at)] = name
             if self._tokens[self._at] in (",", ";"):
                 self._at += 1
 
-    def _unknown_field(self, message: Message, at: int) -> NoReturn:
+    def _unknown_field(self, message: Message, at: int) -> None:
+        """A lenient subclass reads past the field instead."""
         name = self._tokens[at]
         if name == _END:
             self._fail("this block is never closed", self._open[-1][1], "add the `}`; the file may have been cut short")

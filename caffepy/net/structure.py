@@ -1,13 +1,15 @@
 """A net's layers and blobs, how they connect, and which of them the backward pass visits."""
 
 import warnings
+from collections.abc import Mapping
 
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.coordinates import spell_crops
 from caffepy.formats.netfile import NetFile
-from caffepy.layers.context import LayerContext, Permissions
+from caffepy.layers.context import LayerContext, Permissions, Stream
 from caffepy.layers.data import Feed
+from caffepy.layers.registry import LayerType
 from caffepy.net.node import UNNAMED_TOP, Node
 from caffepy.net.wiring import Entry, insert_splits, select_layers
 from caffepy.schema import messages as pb
@@ -16,9 +18,12 @@ from caffepy.schema import messages as pb
 class Structure:
     """Parameters and shapes come from the first trace; `finish` follows that."""
 
-    def __init__(self, file: NetFile, state: pb.NetState, permissions: Permissions) -> None:
+    def __init__(
+        self, file: NetFile, state: pb.NetState, permissions: Permissions, kinds: Mapping[str, LayerType]
+    ) -> None:
         if file.net.quantize:
             warnings.warn(f"{file.path}: quantize is not honoured, so the net runs in floating point", stacklevel=1)
+        self._kinds = kinds
         self.name = file.net.name
         self.path = file.path
         self.force_backward = file.net.force_backward
@@ -52,7 +57,7 @@ class Structure:
 
     def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
-        node = Node(entry, LayerContext(spec, phase, permissions, self._share))
+        node = Node(entry, LayerContext(spec, phase, permissions, self._share, self._kinds.get(spec.name)))
         for field, given, wanted in (
             ("loss_weight", len(node.loss_weights), len(node.top_names)),
             ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),
@@ -122,6 +127,15 @@ class Structure:
                 spec = self._shared[spec.name][2] if spec.name else spec
                 found.setdefault(blob.storage, (blob, 0 if at in layer.statistics else spec.lr_mult, spec.decay_mult))
         return list(found.values())
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [node.layer.stream for node in self.nodes if node.layer.has_stream]
+
+    def take_turns(self, rank: int, ranks: int) -> None:
+        """Of every so many batches and random draws, this net gets one."""
+        for stream in self.streams:
+            stream.rank, stream.ranks = rank, ranks
 
     def with_record(self, error: IndexRangeError) -> Error:
         """Add the layer and, if the values came straight from a data layer, the record."""
