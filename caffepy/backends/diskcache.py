@@ -1,32 +1,53 @@
-"""What back ends compile or choose, kept between processes. Losing any of it only costs time."""
+"""What back ends compile or choose, kept between processes. Losing any of it only costs time.
+
+Much of it is machine code, so nothing is read that another user could have written or put in place.
+"""
 
 import contextlib
 import hashlib
 import os
+import stat
 from pathlib import Path
 
 _DIGEST_SIZE = 32
+_OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + content).digest()
 
 
+def _is_private(status: os.stat_result) -> bool:
+    """Windows has neither owners nor modes of this kind."""
+    return not hasattr(os, "geteuid") or (status.st_uid == os.geteuid() and not status.st_mode & _OTHERS_WRITE)
+
+
+def _is_private_folder(folder: Path) -> bool:
+    """A link does not count, since anyone who can write beside it can make one."""
+    status = folder.lstat()
+    return stat.S_ISDIR(status.st_mode) and _is_private(status)
+
+
+def _open(path: str, flags: int) -> int:
+    """It follows no link, and does not wait on a pipe."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0), 0o600)
+
+
 def read(path: Path) -> bytes | None:
-    try:
-        with open(path, "rb") as file:
-            if hasattr(os, "getuid") and os.fstat(file.fileno()).st_uid != os.getuid():
-                return None  # Never run code that another user could have put there.
+    with contextlib.suppress(OSError), open(path, "rb", opener=_open) as file:
+        status = os.fstat(file.fileno())
+        if stat.S_ISREG(status.st_mode) and _is_private(status) and _is_private_folder(path.parent):
             checksum, content = file.read(_DIGEST_SIZE), file.read()
-    except OSError:
-        return None
-    return content if checksum == _checksum(path, content) else None
+            return content if checksum == _checksum(path, content) else None
+    return None
 
 
 def write(path: Path, content: bytes) -> None:
     """A torn or doubled write fails the checksum and is compiled again, so no lock is needed."""
     with contextlib.suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(_checksum(path, content) + content)
+        for folder in (path.parent.parent, path.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if _is_private_folder(path.parent):
+            path.unlink(missing_ok=True)
+            with open(path, "xb", opener=_open) as file:
+                file.write(_checksum(path, content) + content)

@@ -70,8 +70,8 @@ class Kernel:
         return self._addresses[key]
 
     def _load(self, target: Target, static: tuple[Hashable, ...]) -> int:
-        name = self.function.__name__
-        symbol = f"{name}_{hashlib.sha256(repr((_source_digest(), target, static)).encode()).hexdigest()[:32]}"
+        key = _source_digest(), self.function.__module__, target, static
+        symbol = f"{self.function.__name__}_{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
         path = settings.cache_dir() / "kernels" / f"{symbol}.bin"
         code = diskcache.read(path)
         if code is None:
