@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from caffepy.errors import ShapeError
 from caffepy.graph.core import FLOAT_MAX, Array, Op, Shape, Value
 from caffepy.graph.ops.leaves import zeros_like
 
 _FARTHEST = 2.0**30
+_LONGEST_SIDE = 2**24
+"""A longer one could round up as a float, and so let a bin reach past the map."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Bins(Op):
     foldable = False
 
     def shape(self, *shapes: Shape) -> Shape:
+        if max(shapes[1][-2:]) > _LONGEST_SIDE:
+            raise ShapeError(f"a map of {shapes[1][-2:]} has a side of more than {_LONGEST_SIDE} pixels")
         return shapes[0][0], self.grid[0] * self.grid[1], 4
 
     def _edges(self, xp: Any, corners: Array, count: int, size: int) -> Array:
