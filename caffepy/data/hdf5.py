@@ -9,7 +9,7 @@ import numpy as np
 
 from caffepy.blob import Floats
 from caffepy.data.batches import Batch, shuffled
-from caffepy.errors import FileError, FormatError
+from caffepy.errors import Error, FileError, FormatError
 from caffepy.formats.files import read_text
 from caffepy.schema import messages as pb
 
@@ -20,7 +20,9 @@ _LARGEST_HELD = 2**24  # Values. A larger file is read a batch at a time.
 def _reading(path: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError) as error:
+    except Error:
+        raise
+    except (OSError, RuntimeError, KeyError, ValueError, TypeError) as error:
         raise FileError(f"cannot read {path}: {error}") from None
 
 
@@ -52,9 +54,10 @@ class Hdf5Rows:
         with _reading(path):
             file = h5py.File(path, "r")
             datasets = [file.get(name) for name in self._names]
-        for name, dataset in zip(self._names, datasets, strict=True):
-            if not isinstance(dataset, h5py.Dataset) or not dataset.shape or dataset.dtype.kind not in "biuf":
-                raise FormatError(f'{path} has no array of numbers named "{name}"', help=f"it holds {', '.join(file)}")
+            for name, dataset in zip(self._names, datasets, strict=True):
+                if not isinstance(dataset, h5py.Dataset) or not dataset.shape or dataset.dtype.kind not in "biuf":
+                    help = f"it holds {', '.join(map(str, file))}"
+                    raise FormatError(f'{path} has no array of numbers named "{name}"', help=help)
         return datasets
 
     def _datasets(self, path: str) -> list[Any]:

@@ -15,10 +15,17 @@ from caffepy.errors import FileError, FormatError
 PathLike = str | os.PathLike[str]
 
 
+def _named(path: PathLike) -> PathLike:
+    """Python refuses such a name with a ValueError."""
+    if "\0" in os.fspath(path):
+        raise FileError(f"{os.fspath(path)!r} cannot be a file's name, since it holds a zero byte")
+    return path
+
+
 def read(path: PathLike, most: int = -1) -> memoryview:
     """The file's bytes, or the first `most`. It refuses what failed downloads leave in a model's place."""
     try:
-        with open(path, "rb") as file:
+        with open(_named(path), "rb") as file:
             # NumPy asks for huge pages, which makes large files several times as quick to read.
             content = np.fromfile(file, np.uint8, most).data if file.seekable() else memoryview(file.read(most))
     except OSError as error:
@@ -71,7 +78,7 @@ def read_text(path: PathLike) -> str:
 
 def check_writable(path: PathLike, help: str = "") -> None:
     """So that a long job fails before it starts, rather than at its end."""
-    probe = _partial(Path(os.path.realpath(path)))
+    probe = _partial(Path(os.path.realpath(_named(path))))
     try:
         probe.touch(exist_ok=False)
         probe.unlink()
@@ -86,7 +93,7 @@ def _partial(target: Path) -> Path:
 @contextmanager
 def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete and on disk."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(_named(path)))
     partial = _partial(target)
     try:
         if target.exists() and not target.is_file():

@@ -15,6 +15,28 @@ def is_hdf5(content: memoryview) -> bool:
     return content[: len(_SIGNATURE)] == _SIGNATURE
 
 
+class _CheckedFile(files.MemoryFile):
+    """The HDF5 library loops for ever on a heap of strings in which an entry has no length."""
+
+    def readinto(self, buffer: Any) -> int:
+        heap = self._content[self._at :]
+        if heap[:5] == b"GCOL\x01":
+            at, end = 16, min(len(heap), int.from_bytes(heap[8:16], "little"))
+            while at + 16 <= end:
+                size = int.from_bytes(heap[at + 8 : at + 16], "little")
+                size = 16 + size + -size % 8 if any(heap[at : at + 2]) else size
+                if not 0 < size <= end - at:
+                    raise ValueError("its heap of strings is damaged")
+                at += size
+        return super().readinto(buffer)
+
+
+def open_content(content: memoryview) -> Any:
+    import h5py
+
+    return h5py.File(_CheckedFile(content))
+
+
 def _place(key: str) -> str:
     return f"diff/{key.removesuffix(DIFF)}" if key.endswith(DIFF) else f"data/{key}"
 
@@ -46,7 +68,7 @@ def read(content: memoryview) -> tuple[Arrays, str | None]:
     import h5py
 
     arrays = Arrays()
-    with h5py.File(files.MemoryFile(content)) as file:
+    with open_content(content) as file:
         for key, dataset in _datasets(file).items():
             offset = dataset.id.get_offset()
             if offset and dataset.dtype.kind == "f" and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
@@ -64,7 +86,7 @@ def write(file: BinaryIO, arrays: Arrays, note: str | None, original: memoryview
         with h5py.File(file, "w") as new:
             _fill(new, arrays, note, {})
         return
-    with h5py.File(files.MemoryFile(original)) as old:
+    with open_content(original) as old:
         datasets = _datasets(old)
         forms = [{key: (x.shape, x.dtype) for key, x in group.items()} for group in (arrays, datasets)]
         unshared = len({dataset.id for dataset in datasets.values()}) == len(datasets)

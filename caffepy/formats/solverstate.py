@@ -1,6 +1,5 @@
 """The .solverstate file, as a binary SolverState or as HDF5. Caffe skips the part that is caffepy's own."""
 
-import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from google.protobuf.message import DecodeError
 from caffepy.errors import FormatError
 from caffepy.formats import blobproto, files, wire
 from caffepy.formats.blobproto import StoredBlob
-from caffepy.formats.hdf5 import is_hdf5
+from caffepy.formats.hdf5 import is_hdf5, open_content
 from caffepy.formats.netproto import check_size
 from caffepy.schema import messages as pb
 
@@ -30,7 +29,7 @@ def read(path: files.PathLike) -> SolverState:
     content = files.read(path)
     try:
         return _read_hdf5(content) if is_hdf5(content) else _read_binary(content)
-    except (DecodeError, RuntimeError, OSError, KeyError, ValueError, TypeError) as error:
+    except (DecodeError, RuntimeError, OSError, KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
         reason = error.message if isinstance(error, FormatError) else error
         raise FormatError(f"{path} is not a whole solver state: {reason}", help="a caffemodel goes with -w") from None
 
@@ -49,13 +48,13 @@ def _read_binary(content: memoryview) -> SolverState:
 
 
 def _read_hdf5(content: memoryview) -> SolverState:
-    import h5py
-
-    with h5py.File(io.BytesIO(content)) as file:
+    with open_content(content) as file:
         iteration, steps = (int(np.asarray(file[name]).item()) for name in ("iter", "current_step"))
         history = [StoredBlob(np.asarray(file[f"history/{at}"], np.float32)) for at in range(len(file["history"]))]
         learned_net = file["learned_net"][()].decode(errors="replace") if "learned_net" in file else ""
         resume = pb.ResumeState.FromString(file[_RESUME][()].tobytes() if _RESUME in file else b"")
+    if not 0 <= iteration < 2**31 or not 0 <= steps < 2**31:
+        raise FormatError("it has no iteration")
     return SolverState(iteration, learned_net, history, steps, resume)
 
 
