@@ -104,6 +104,12 @@ def _is_small(net):
     return sum(blob.count for blobs in (net.blobs.values(), *net.params.values()) for blob in blobs) < _SMALL
 
 
+def _has_large_batches():
+    """Building a net reads its first batch."""
+    texts = b"".join(path.read_bytes() for path in Path().glob("*.prototxt"))
+    return bool(re.search(rb"(batch_size|new_height|new_width|crop_size|rand_skip): *\d{5}", texts))
+
+
 def _run_net(chance, settings):
     options = {key: settings[key] for key in ("level", "stages") if key in settings}
     net = caffepy.Net("net.prototxt", getattr(caffepy, settings.get("phase", "TEST")), **options, **_OPTIONS)
@@ -153,6 +159,8 @@ def try_seed(seed, folder):
         guard_pages.install(patch, chance.choice(guard_pages.SIDES))
         caffepy.set_random_seed(seed)
         try:
+            if _has_large_batches():
+                return kind, "skipped"
             if Path("solver.prototxt").exists():
                 return kind, _run_solver(check.settings(case))
             return kind, _run_net(chance, check.settings(case))
@@ -185,7 +193,7 @@ def main(first, stop=None):
             faults[signature := _signature(fault)] += 1
             print(f"seed {seed}: {signature}", *[fault] * (faults[signature] == 1), sep="\n", flush=True)
     for kind in _KINDS:
-        print(f"{kind:12}", *(f"{results[kind, end]:7} {end}" for end in ("ran", "built", "refused")))
+        print(f"{kind:12}", *(f"{results[kind, end]:7} {end}" for end in ("ran", "built", "refused", "skipped")))
     print(f"{stop - first} inputs, {faults.total()} faults")
     return bool(faults)
 

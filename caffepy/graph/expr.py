@@ -8,8 +8,10 @@ import math
 import operator
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
+
+from caffepy import locks
 
 T = TypeVar("T")
 
@@ -77,12 +79,12 @@ class Expr:
     def equals(self, other: "Term") -> "Expr":
         return node("equal", self, other)
 
-    @cached_property
+    @locks.cached_property
     def parts(self) -> list["Expr"]:
         """The distinct expressions inside this one, each after its arguments."""
         return list(dict.fromkeys(part for arg in self.args for part in (*arg.parts, arg)))
 
-    @cached_property
+    @locks.cached_property
     def operands(self) -> tuple[int, ...]:
         """The positions of the operands that it reads."""
         return tuple(sorted(int(part.number) for part in (*self.parts, self) if part.kind == "operand"))
@@ -104,12 +106,14 @@ class Expr:
 
 Term = Expr | float
 _interned: "weakref.WeakValueDictionary[tuple[object, ...], Expr]" = weakref.WeakValueDictionary()
+_interning = locks.new()
 
 
 @lru_cache(maxsize=4096)
 def node(kind: str, *args: Term, number: float = 0) -> Expr:
     exprs = tuple(map(literal, args))
-    return _interned.setdefault((kind, exprs, number), Expr(kind, exprs, number))
+    with _interning:  # Two threads could each keep their own, and equal expressions would then differ.
+        return _interned.setdefault((kind, exprs, number), Expr(kind, exprs, number))
 
 
 def literal(value: Term) -> Expr:
