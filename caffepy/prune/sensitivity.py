@@ -54,7 +54,7 @@ def _with_backward(net: Net, trunk: Sequence[Node]) -> Net:
         if spec.type == "Input":
             spec.input_param.CopyFrom(pb.InputParameter(shape=[{"dim": net.blobs[top].shape} for top in spec.top]))
     file = NetFile(net.structure.path, pb.NetParameter(force_backward=True, layer=specs), [x.origin for x in trunk])
-    twin = Net(file, **net.settings._asdict())
+    twin = Net(file, permissions=trunk[0].layer.permissions, **net.settings._asdict())
     for node, model in zip(twin.structure.nodes, trunk, strict=True):
         for blob, source in zip(node.layer.blobs, model.layer.blobs, strict=True):
             blob.storage.assign(source.read())
