@@ -34,7 +34,7 @@ class Contents(NamedTuple):
     compact: bool
 
 
-def _is_plain(name: str) -> bool:
+def is_plain(name: str) -> bool:
     """Whether HDF5 and zip files can use it as a path."""
     parts = name.split("/")
     return not {"", ".", ".."} & {*parts} and not {"\0", "\\"} & {*name} and len(name) < 10_000
@@ -49,7 +49,7 @@ def prefixes(layers: Sequence[StoredLayer]) -> list[str | None]:
     for index, layer in enumerate(layers):
         name, parts = layer.name, layer.name.split("/")
         inside_a_blob = any("/".join(parts[: count + 1]) in blobs for count in range(len(parts)))
-        if layer is not last.get(name) or inside_a_blob or not _is_plain(name):
+        if layer is not last.get(name) or inside_a_blob or not is_plain(name):
             name = re.sub(r"\W", "_", name[:100]) + f"~{index}"
             while name in folders:
                 name += "~"

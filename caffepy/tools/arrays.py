@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import quote
 
 import numpy as np
 from numpy.lib import format as npy
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from caffepy.blob import Floats, Shape
 from caffepy.errors import FileError, FormatError
 from caffepy.formats.files import write_atomically
+from caffepy.formats.keyed import is_plain
 
 Array = NDArray[Any]
 _CHUNK = 2**22
@@ -69,14 +71,23 @@ class NpzWriter:
         shapes.append(values.shape)
 
     def write(self, archive: zipfile.ZipFile) -> None:
+        taken: set[str] = set()
         for name, (spool, shapes, axis) in self._spools.items():
             spool.seek(0)
-            for key, shape in _entries(name, shapes, axis):
+            for key, shape in _entries(_as_path(name), shapes, axis):
+                while key in taken or (key != name and key in self._spools):
+                    key += "~"
+                taken.add(key)
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
                     npy.write_array_header_1_0(entry, {"descr": "<f4", "fortran_order": False, "shape": shape})
                     size = 4 * int(np.prod(shape))
                     for start in range(0, size, _CHUNK):
                         entry.write(spool.read(min(_CHUNK, size - start)))
+
+
+def _as_path(name: str) -> str:
+    """A name such as "../x" would lead out of the folder that the archive is unpacked in."""
+    return name if is_plain(name) else quote(name[:100], safe="").replace(".", "%2E") or "%"
 
 
 def _entries(name: str, shapes: list[Shape], axis: int | None) -> list[tuple[str, Shape]]:
