@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
+from caffepy import locks
 from caffepy.errors import FileError
 
 Record = tuple[bytes, bytes]
@@ -42,7 +42,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.Lock()
+        self._lock = locks.new()
 
     @staticmethod
     def open(source: str | Path, backend: str | None = None) -> "Database":

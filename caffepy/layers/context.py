@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from caffepy import settings
+from caffepy import locks, settings
 from caffepy.blob import Parameter, Shape, Storage, Weights, shape_fault
 from caffepy.errors import FieldError, ShapeError
 from caffepy.graph import ops
@@ -92,7 +91,7 @@ class LayerContext:
     def type(self) -> str:
         return self.kind.name
 
-    @cached_property
+    @locks.cached_property
     def stream(self) -> Stream:
         return Stream(settings.next_seed())
 

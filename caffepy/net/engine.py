@@ -3,15 +3,14 @@
 docs/python.md states the promises.
 """
 
-import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from caffepy import backends, settings
+from caffepy import backends, locks, settings
 from caffepy.backends import DeviceBackend, Pass
 from caffepy.blob import Floats, Shape, Storage, Weights
 from caffepy.errors import IndexRangeError
@@ -69,7 +68,7 @@ def _covers(outer: range, inner: range | None) -> bool:
 class Engine:
     def __init__(self, structure: Structure, choose: Callable[[], Settings]) -> None:
         """`choose` is asked again whenever pycaffe's switches have changed."""
-        self.lock = threading.RLock()
+        self.lock = locks.new()
         self.structure = structure
         self.everything = range(len(structure.nodes))
         self.pending: list[Pending] = []
@@ -96,7 +95,7 @@ class Engine:
             storage.observe(self)
         self._adopt_weights()
 
-    @cached_property
+    @locks.cached_property
     def backend(self) -> backends.Backend | DeviceBackend:
         return backends.create(self.settings)
 
