@@ -147,6 +147,8 @@ def detection_output(layer: LayerContext, loc: Value, conf: Value, priors: Value
     options, nms = layer.spec.detection_output_param, layer.spec.detection_output_param.nms_param
     require_rank(loc, 1)
     require_rank(priors, 3)
+    if not priors.shape[0]:
+        raise ShapeError(f"needs a set of priors, got shape {priors.shape}")
     images, classes, count = loc.shape[0], positive("num_classes", options.num_classes), priors.shape[2] // 4
     sets = 1 if options.share_location else classes
     if priors.size != 8 * count * priors.shape[0] or (loc.size, conf.size) != (

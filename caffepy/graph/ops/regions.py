@@ -49,7 +49,7 @@ class Bins(Op):
         corners, (height, width) = arrays[0].astype(xp.float32), arrays[1].shape[-2:]
         rows = self._edges(xp, corners[:, 1::2], self.grid[0], height)[:, :, None]
         columns = self._edges(xp, corners[:, ::2], self.grid[1], width)[:, None]
-        return xp.concatenate(xp.broadcast_arrays(rows, columns), 3).reshape(self.shape(corners.shape))
+        return xp.concatenate(xp.broadcast_arrays(rows, columns), 3).reshape(self.shape(corners.shape, (height, width)))
 
 
 def _each_bin(x: Array, images: Array, bins: Array) -> Iterator[tuple[tuple[Any, ...], tuple[Any, ...]]]:
