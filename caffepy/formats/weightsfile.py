@@ -28,7 +28,7 @@ CAN_BE_COMPACT = NPZ, SAFETENSORS
 
 _DAMAGE = (
     OSError, EOFError, LookupError, TypeError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error,
-    SyntaxError, tokenize.TokenError,
+    SyntaxError, AttributeError, tokenize.TokenError,
 )  # fmt: skip
 
 
