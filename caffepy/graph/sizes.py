@@ -11,7 +11,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn, Self, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 Resolve = Callable[[Iterable[Any]], tuple[Any, ...]]
@@ -103,6 +103,9 @@ def _tuple_maker(kind: type) -> Callable[..., Any]:
 class Tape:
     """A context manager: record inside it, and replay afterwards."""
 
+    replays = True
+    """False for one that only reads the arithmetic, and so minds no work that holds on to sizes."""
+
     def __init__(self, numbers: Sequence[int]) -> None:
         self.inputs = [cast(int, Size(self, slot)) for slot in range(len(numbers))]
         self._values: list[Any] = list(numbers)
@@ -110,7 +113,7 @@ class Tape:
         self._results: dict[tuple[Any, ...], Size] = {}
         self._literals: dict[tuple[type, float], int] = {}
 
-    def __enter__(self) -> "Tape":
+    def __enter__(self) -> Self:
         _recording.tape = self
         return self
 
@@ -181,7 +184,7 @@ def decided(result: T) -> T:
 
 def refuse_recording() -> None:
     """For work that holds on to sizes where a replay cannot replace them."""
-    if _recording.tape:
+    if _recording.tape and _recording.tape.replays:
         raise Unrecordable
 
 
