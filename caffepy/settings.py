@@ -1,5 +1,6 @@
 """Where and how nets run: what callers ask for, filled in from the environment."""
 
+import contextlib
 import math
 import os
 import re
@@ -78,7 +79,10 @@ def cache_dir() -> Path:
         return Path(chosen)
     import platformdirs
 
-    return platformdirs.user_cache_path("caffepy")
+    with contextlib.suppress(RuntimeError):
+        if (usual := platformdirs.user_cache_path("caffepy")).is_absolute():
+            return usual
+    return Path(os.devnull)  # A user without a home, as in many containers. Nothing can be stored below it.
 
 
 def tunes() -> bool:
