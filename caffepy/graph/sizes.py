@@ -9,6 +9,7 @@ simply run afresh for each size; so code that knows nothing of tapes is never wr
 
 import operator
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, NoReturn, Self, TypeVar, cast
@@ -56,11 +57,17 @@ def _comparison(function: Callable[[Any, Any], bool]) -> Any:
 class Size:
     """It hashes by identity, so that a cache never answers for it with the result for a plain number."""
 
-    __slots__ = ("slot", "tape")
+    __slots__ = ("_tape", "slot")
 
     def __init__(self, tape: "Tape", slot: int) -> None:
-        self.tape = tape
+        self._tape = weakref.ref(tape)  # Sizes linger as keys of caches, and a tape holds weights.
         self.slot = slot
+
+    @property
+    def tape(self) -> "Tape":
+        if (tape := self._tape()) is None:
+            raise Unrecordable
+        return tape
 
     __add__ = __radd__ = _arithmetic(operator.add, 0)
     __mul__ = __rmul__ = _arithmetic(operator.mul, 1)
