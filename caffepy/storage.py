@@ -49,6 +49,8 @@ class Storage:
 
     def __init__(self) -> None:
         self.observers: list[weakref.ref[Observer]] = []
+        self.keeper: Observer | None = None
+        """An observer that nothing else keeps alive."""
         self.mirror: Mirror | None = None
         self.mask: Storage | None = None
         """A blob's connectivity, as ones and zeros."""

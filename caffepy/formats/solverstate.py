@@ -29,7 +29,16 @@ def read(path: files.PathLike) -> SolverState:
     content = files.read(path)
     try:
         return _read_hdf5(content) if is_hdf5(content) else _read_binary(content)
-    except (DecodeError, RuntimeError, OSError, KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
+    except (
+        DecodeError,
+        RuntimeError,
+        OSError,
+        KeyError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         reason = error.message if isinstance(error, FormatError) else error
         raise FormatError(f"{path} is not a whole solver state: {reason}", help="a caffemodel goes with -w") from None
 

@@ -116,6 +116,7 @@ class LayerContext:
             if fault := shape_fault(top.shape):
                 raise ShapeError(f"its output of shape {top.shape} {fault}")
         self.stateful = bool(graph.updates or graph.preparations)
+        self._graph, self._updated = LayerGraph((), [], {}, []), {}  # Its preparations refer back to the layer.
         return LayerGraph(tops, *graph[1:])
 
     def param(self, shape: Shape, filler: fillers.Filler = 0, *, learned: bool = True) -> Value:

@@ -18,8 +18,9 @@ from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.layers.data import Feed
 from caffepy.net import segments
+from caffepy.net.estate import Estate
 from caffepy.net.node import Node
-from caffepy.net.passes import ForwardPass, Run, Shapes
+from caffepy.net.passes import ForwardPass, Shapes, compile_pass
 from caffepy.net.planner import Planner
 from caffepy.net.segments import Segment
 from caffepy.net.structure import Structure
@@ -37,8 +38,14 @@ class Pending(NamedTuple):
     layers: range | None
     """A forward pass over these makes it obsolete."""
     skipped: frozenset[Storage]
-    replay: Callable[[], object]
+    key: Hashable
+    """Tells its graph from others."""
+    graph: Callable[[], Mapping[Storage, Value]]
+    copies: Mapping[Storage, Storage]
     reads_weights: bool
+
+    def writes(self) -> dict[Storage, Value]:
+        return {storage: value for storage, value in self.graph().items() if storage in self.skipped}
 
 
 class Callbacks(NamedTuple):
@@ -133,9 +140,7 @@ class Engine:
         return self._trains and self.settings.device != "cpu"
 
     def compile(self, writes: Mapping[Storage, Value], *, in_place: bool = False) -> Pass:
-        if isinstance(self.backend, DeviceBackend):
-            return self.backend.compile(writes)
-        return Run.compile(self.backend, writes, in_place=in_place)
+        return compile_pass(self.backend, writes, in_place=in_place)
 
     def _adopt_weights(self) -> None:
         self._weights = {blob.storage for node in self._nodes for blob in node.layer.blobs}
@@ -228,8 +233,8 @@ class Engine:
             prepare()
         self.run(forward.run, copies, forward.shapes, layers)
         if replayable:
-            replay = partial(self._replay, layers, shapes, forward.skipped, copies)
-            self.pending.append(Pending(layers, forward.skipped, replay, reads_weights=True))
+            graph = partial(self._writes, layers, shapes)
+            self.pending.append(Pending(layers, forward.skipped, (layers, shapes), graph, copies, reads_weights=True))
 
     def _copy_boundary(self, segment: Segment) -> dict[Storage, Storage]:
         """Private copies to replay a pass from. They take the memory of the last ones from the same layer on."""
@@ -262,14 +267,11 @@ class Engine:
         run = self.compile(kept | trace.updates)
         return ForwardPass(run, Shapes(trace.shapes), skipped, trace.preparations)
 
-    def _replay(
-        self, layers: range, shapes: Sequence[Shape], skipped: frozenset[Storage], copies: dict[Storage, Storage]
-    ) -> None:
-        def plan() -> Pass:
-            writes = self.trace(layers, shapes).writes
-            return self.compile({storage: value for storage, value in writes.items() if storage in skipped})
+    def _writes(self, layers: range, shapes: Sequence[Shape]) -> dict[Storage, Value]:
+        return self.trace(layers, shapes).writes
 
-        self.cached(("replay", layers, shapes, skipped), plan)(copies)
+    def _plan_replay(self, pending: Pending) -> Pass:
+        return self.compile(pending.writes())
 
     def backward(self, layers: range, loss_scale: Storage | None = None) -> None:
         before, after = self.callbacks[2:]
@@ -326,5 +328,12 @@ class Engine:
     def fill_pending(self, chosen: Callable[[Pending], bool] = bool) -> None:
         """Compute what earlier passes skipped."""
         for pending in [*filter(chosen, self.pending)]:
-            pending.replay()
+            self.cached(("replay", pending.key, pending.skipped), self._plan_replay, pending)(pending.copies)
             self.pending.remove(pending)
+
+    def release(self) -> None:
+        """Let go of all that refers back to the engine, so that its memory need not wait for the cycle collector."""
+        for pending in self.pending:
+            Estate(self.backend, pending.writes(), pending.copies, self._weights if pending.reads_weights else ())
+        self.pending.clear()
+        self._cache.clear()

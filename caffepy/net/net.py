@@ -1,6 +1,7 @@
 """pycaffe's Net."""
 
 import os
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -75,6 +76,10 @@ class Net:
             self._built = self.engine
         if weights is not None:
             self.copy_from(weights)
+
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not exiting() and (engine := vars(self).get("_built")):
+            engine.release()
 
     @property
     def settings(self) -> settings.Settings:

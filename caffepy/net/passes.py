@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffepy.backends import Backend, Pass, Plan
+from caffepy.backends import Backend, DeviceBackend, Pass, Plan
 from caffepy.blob import Blob, Shape, Storage, Weights
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
@@ -55,6 +55,12 @@ class Run(NamedTuple):
         ]
         self.plan.run(inputs, outputs)
         return {key: y for key, y in zip(self.writes, outputs, strict=True) if key in self.loose} if self.loose else {}
+
+
+def compile_pass(backend: Backend | DeviceBackend, writes: Mapping[Storage, Value], *, in_place: bool = False) -> Pass:
+    if isinstance(backend, DeviceBackend):
+        return backend.compile(writes)
+    return Run.compile(backend, writes, in_place=in_place)
 
 
 class Shapes(NamedTuple):

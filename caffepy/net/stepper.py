@@ -7,7 +7,7 @@ On a device the solver's update joins the plan too, so that the host has nothing
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -135,7 +135,7 @@ class Stepper:
             engine.cached(("copies", trace), self._plan_copies, trace)({})
         engine.run(run, {}, Shapes(trace.forward.shapes), engine.everything)
         for layers, part in zip((engine.everything, None), skipped if readable else (), strict=False):
-            engine.pending.append(Pending(layers, part, partial(self._replay, trace, part), reads_weights=False))
+            engine.pending.append(Pending(layers, part, trace, trace.optional.copy, self._copies, reads_weights=False))
 
     def _plan(
         self,
@@ -169,10 +169,6 @@ class Stepper:
 
     def _plan_copies(self, trace: _StepTrace) -> Pass:
         return self._engine.compile({self._copies[key]: value for key, value in trace.reads.items()})
-
-    def _replay(self, trace: _StepTrace, skipped: frozenset[Storage]) -> None:
-        writes = {storage: value for storage, value in trace.optional.items() if storage in skipped}
-        self._engine.cached(("replay", trace, skipped), self._engine.compile, writes)(self._copies)
 
     def first_bad_layer(self) -> Node | None:
         """After a step and before its update: the first layer with a top that is NaN or infinite."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
@@ -13,6 +14,8 @@ from caffepy.layers.registry import LayerType
 from caffepy.net.node import UNNAMED_TOP, Node
 from caffepy.net.wiring import Entry, insert_splits, select_layers
 from caffepy.schema import messages as pb
+
+_Shared = dict[str, tuple[str, Parameter, pb.ParamSpec]]
 
 
 class Structure:
@@ -30,7 +33,7 @@ class Structure:
         self.nodes: list[Node] = []
         self.blobs: dict[str, Blob] = {}
         self.blob_names: list[str] = []
-        self._shared: dict[str, tuple[str, Parameter, pb.ParamSpec]] = {}
+        self._shared: _Shared = {}
         unread: set[str] = set()
         entries = select_layers(file, state)
         derived = spell_crops([x.spec for x in entries], [x.origin for x in entries], from_v1=file.from_v1)
@@ -57,7 +60,10 @@ class Structure:
 
     def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
-        node = Node(entry, LayerContext(spec, phase, permissions, self._share, self._kinds.get(spec.name)))
+        node = Node(
+            entry,
+            LayerContext(spec, phase, permissions, partial(self._share, self._shared), self._kinds.get(spec.name)),
+        )
         for field, given, wanted in (
             ("loss_weight", len(node.loss_weights), len(node.top_names)),
             ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),
@@ -78,12 +84,14 @@ class Structure:
                 blob.shape = declared.shape
         return node
 
-    def _share(self, layer: LayerContext, parameter: Parameter) -> None:
+    @staticmethod
+    def _share(shared: _Shared, layer: LayerContext, parameter: Parameter) -> None:
+        """Layers hold it, so it must not hold the structure."""
         specs, position = layer.spec.param, len(layer.blobs)
         if position >= len(specs) or not (name := specs[position].name):
             return
         spec = specs[position]
-        owner_name, owner, agreed = self._shared.setdefault(name, (layer.spec.name, parameter, pb.ParamSpec()))
+        owner_name, owner, agreed = shared.setdefault(name, (layer.spec.name, parameter, pb.ParamSpec()))
         if owner.count != parameter.count or (owner.shape != parameter.shape and spec.share_mode != spec.PERMISSIVE):
             message = (
                 f'"{name}" is shared with the layer "{owner_name}" as {owner.shape}, but here it is {parameter.shape}'

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -22,6 +23,12 @@ from caffepy.solvers.scaling import LossScale
 from caffepy.solvers.setup import SolverFile
 from caffepy.solvers.sparsity import Sparsity
 from caffepy.solvers.update import Updater
+
+
+def _tell(watchers: Sequence[Watcher], message: str) -> None:
+    """No method, so that a solver's parts can hold it and the solver is still freed at once."""
+    for watcher in watchers:
+        watcher.noted(message)
 
 
 class Solver:
@@ -84,7 +91,7 @@ class Solver:
         self.net.structure.take_turns(self.ranks.rank, self.ranks.size)
         self._starts = True
         self._scale = LossScale(file.train_file.net.global_grad_scale)
-        self._sparsity = Sparsity(self.net.structure.nodes, options, keep_zeros, self._note)
+        self._sparsity = Sparsity(self.net.structure.nodes, options, keep_zeros, partial(_tell, self.watchers))
         self._steps_down = 0
         self._snapshot_at: int | None = None
         self._losses: deque[float] = deque(maxlen=options.average_loss)
@@ -97,8 +104,7 @@ class Solver:
         net.share_with(self.net)
 
     def _note(self, message: str) -> None:
-        for watcher in self.watchers:
-            watcher.noted(message)
+        _tell(self.watchers, message)
 
     def _due(self, interval: int) -> bool:
         return interval > 0 and self.iter % interval == 0

@@ -74,4 +74,6 @@ def preparation(spec: pb.LayerParameter) -> str:
     """What the layer did to its data, as the options of `caffepy run`."""
     options = spec.transform_param
     mean = options.mean_file or ",".join(f"{value:g}" for value in options.mean_value)
-    return " ".join([f"--mean {shlex.quote(mean)}"] * bool(mean) + [f"--scale {options.scale:.7g}"] * (options.scale != 1))
+    return " ".join(
+        [f"--mean {shlex.quote(mean)}"] * bool(mean) + [f"--scale {options.scale:.7g}"] * (options.scale != 1)
+    )
