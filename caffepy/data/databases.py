@@ -112,6 +112,10 @@ class _LevelDb(Database):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with _failing_as("read", path, _plyvel()):
+            # Opening writes new files into the folder, and the library would follow a link that has such a name.
+            for link in filter(Path.is_symlink, path.iterdir()):
+                help = "copy the folder with `cp -rL`, if you trust it"
+                raise FileError(f"{link} is a link, through which LevelDB could overwrite another file", help=help)
             self._handle = _plyvel().DB(str(path), max_open_files=74)  # The fewest; it maps each one.
 
     def read(self, start: bytes, count: int, values: bool = True) -> list[Record]:

@@ -20,7 +20,7 @@ class _CheckedFile(files.MemoryFile):
 
     def readinto(self, buffer: Any) -> int:
         heap = self._content[self._at :]
-        if heap[:5] == b"GCOL\x01":
+        if bytes(heap[:5]) == b"GCOL\x01":
             at, end = 16, min(len(heap), int.from_bytes(heap[8:16], "little"))
             while at + 16 <= end:
                 size = int.from_bytes(heap[at + 8 : at + 16], "little")
