@@ -1,7 +1,7 @@
 """Loads and runs the conformance cases with one file damaged, between guard pages.
 
-    python tests/fuzzing.py FIRST STOP      counts the outcomes of these seeds, and shows each kind of fault
-    python tests/fuzzing.py SEED            runs one here, and leaves its files
+python tests/fuzzing.py FIRST STOP      counts the outcomes of these seeds, and shows each kind of fault
+python tests/fuzzing.py SEED            runs one here, and leaves its files
 """
 
 import contextlib
@@ -31,7 +31,7 @@ from caffepy.solvers.setup import SolverFile
 _SMALL = 200_000
 _OPTIONS = {"permissions": Permissions(run_python=False, write_files=False), "threads": 1}
 _WEIGHTS = "weights.caffemodel"
-_KINDS = {
+KINDS = {
     # A pattern for the file's name, its share of the seeds, and how to damage a field.
     "net": (r"net\.prototxt", 46, partial(mutations.in_prototxt, pb.NetParameter)),
     "solver": (r"solver\.prototxt", 8, partial(mutations.in_prototxt, pb.SolverParameter)),
@@ -57,7 +57,7 @@ def _corpus():
 
 @cache
 def _targets(kind):
-    found = [(case, name) for case, files in _corpus().items() for name in files if re.fullmatch(_KINDS[kind][0], name)]
+    found = [(case, name) for case, files in _corpus().items() for name in files if re.fullmatch(KINDS[kind][0], name)]
     usable = [(case, name) for case, name in found if "weights" not in check.settings(case) or kind == "net"]
     return [(case, name) for case, name in usable if kind in ("net", "solver") or case.parent.name != "errors"]
 
@@ -92,12 +92,11 @@ def _damaged(chance, kind, case, name):
         content = _converted(case, kind, kind != "h5" and chance.random() < 0.4)
     elif kind.endswith("state") and chance.random() < 0.7:
         content = _as_caffepy_resumes(case, name)
-    if chance.random() < (0.75 if kind in ("net", "solver") else 0.5):
+    if chance.random() < 0.55:
         with contextlib.suppress(Exception):  # Some files are too odd for the libraries that edit them.
-            return _KINDS[kind][2](chance, content)
-    return chance.choice([mutations.in_bytes, mutations.in_words if kind == "net" else mutations.in_bytes])(
-        chance, content
-    )
+            return KINDS[kind][2](chance, content)
+    in_text = [mutations.in_words, mutations.in_sizes, mutations.in_sizes] if name.endswith(".prototxt") else []
+    return chance.choice([mutations.in_bytes, *in_text])(chance, content)
 
 
 def _is_small(net):
@@ -139,7 +138,10 @@ def _solver():
 
 def _run_solver(settings):
     solver = _solver()
-    if not all(map(_is_small, (solver.net, *solver.test_nets))) or max([solver.param.iter_size, *solver.param.test_iter]) > 20:
+    if (
+        not all(map(_is_small, (solver.net, *solver.test_nets)))
+        or max([solver.param.iter_size, *solver.param.test_iter]) > 20
+    ):
         return "built"
     if "restore" in settings:
         solver.restore(settings["restore"])
@@ -152,7 +154,7 @@ def _run_solver(settings):
 def try_seed(seed, folder):
     """The kind of file, and what became of it. Any exception is a fault."""
     chance = random.Random(seed)
-    (kind,) = chance.choices(list(_KINDS), [share for _, share, _ in _KINDS.values()])
+    (kind,) = chance.choices(list(KINDS), [share for _, share, _ in KINDS.values()])
     case, name = chance.choice(_targets(kind))
     with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
         _write(_corpus()[case] | {name: _damaged(chance, kind, case, name)})
@@ -185,14 +187,14 @@ def main(first, stop=None):
         print(try_seed(first, folder))
         return 0
     results, faults = Counter(), Counter()
-    for kind in _KINDS:
+    for kind in KINDS:
         _targets(kind)
     for seed, result, fault in sweep(fuzz, range(first, stop), seconds=10):
         results[result] += 1
         if fault:
             faults[signature := _signature(fault)] += 1
             print(f"seed {seed}: {signature}", *[fault] * (faults[signature] == 1), sep="\n", flush=True)
-    for kind in _KINDS:
+    for kind in KINDS:
         print(f"{kind:12}", *(f"{results[kind, end]:7} {end}" for end in ("ran", "built", "refused", "skipped")))
     print(f"{stop - first} inputs, {faults.total()} faults")
     return bool(faults)

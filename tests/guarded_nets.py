@@ -1,6 +1,6 @@
 """Random nets between guard pages, against the float64 reference.
 
-    python tests/guarded_nets.py FIRST STOP
+python tests/guarded_nets.py FIRST STOP
 """
 
 import contextlib
@@ -19,17 +19,20 @@ from sweeps import sweep
 from test_sparse_kernels import prune
 
 import caffepy
+from caffepy.backends.cpu.backend import CpuPlan
 from caffepy.backends.cpu.jit import target
 from caffepy.backends.cpu.lowering import break_even, choices
 from caffepy.backends.cpu.program import Program
 
+REPLAYED = "a replayed tape"
 HOSTILE = [np.nan, np.inf, -np.inf, 3e38, -3e38, 2.0**31, -(2.0**31), 2.0**63, 2.0**24, 1e6, -1, -2, 1e-42]
 
 
 def _nets(text, seed, sparse):
-    nets = build(text, threads=1 + seed % 5 % 3), build(text, precision="fp64")
-    for net in nets:
-        (prune if sparse else randomise)(net, seed)
+    nets = []
+    for options in ({"threads": 1 + seed % 5 % 3}, {"precision": "fp64"}):
+        caffepy.set_random_seed(seed)
+        nets.append(net := (prune if sparse else randomise)(build(text, **options), seed))
         for layer in net.layers:
             for blob in layer.blobs[3:] if layer.type == "BN" else ():
                 blob.data[...] = 0.5 + abs(blob.data)  # A variance.
@@ -73,18 +76,23 @@ def _survive_hostile_values(net, inputs, seed):
             net.backward()
 
 
+def kernel_name(function):
+    return f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+
+
 def check_seed(seed):
-    """Gives the kernels that were launched. Any 12 seeds in a row have each generator on each instruction set and side."""
-    isas, launched, launch = list(target.available()), set(), Program.launch
-    generated, sparse = (RandomNet, RandomForkNet)[seed % 2](seed), seed % 14 in (0, 1, 8, 10)
+    """Gives the kernels that it launched. The seed modulo 12 chooses the generator, instruction set and side."""
+    isas, launched, launch, resized = list(target.available()), set(), Program.launch, CpuPlan.resized
+    generated, sparse = (RandomNet, RandomForkNet)[seed % 2](seed, most_weights=2_000_000), seed % 14 in (0, 1, 8, 10)
 
     def noting(program, parts, *rest):
-        launched.update(part.call.kernel.function.__code__ for part in parts)
+        launched.update(kernel_name(part.call.kernel.function) for part in parts)
         launch(program, parts, *rest)
 
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
         patch.setenv("CAFFEPY_ISA", isas[seed % 3 % len(isas)])
         patch.setattr(Program, "launch", noting)
+        patch.setattr(CpuPlan, "resized", lambda *given: launched.add(REPLAYED) or resized(*given))
         if sparse:
             patch.setattr(break_even, "_MARGIN", math.inf)
             patch.setattr(choices, "_DENSEST", 1)
@@ -95,7 +103,7 @@ def check_seed(seed):
         _survive_hostile_values(nets[0], inputs, seed)
         _compare_backward(_nets(text if seed % 2 else smooth(text), seed, sparse), inputs, text)
         _compare_other_sizes(_nets(text, seed, sparse), generated, seed)
-    return {f"{code.co_filename.rpartition('/')[2][:-3]}.{code.co_name}" for code in launched}
+    return launched
 
 
 def main(first, stop):

@@ -56,6 +56,13 @@ def in_words(random, content):
     return b"".join(words)
 
 
+def in_sizes(random, content):
+    """One number changes wherever it stands, so that shapes which have to agree mostly still do."""
+    old = random.choice(re.findall(rb"(?<=[ [])\d+(?![\w.])", content) or [b"1"])
+    new = random.choice([0, 0, 1, 2, 17, int(old) + 1, random.choice(WHOLES)])
+    return re.sub(rb"(?<=[ [])%s(?![\w.])" % old, b"%d" % new, content)
+
+
 def _messages(message):
     yield message
     for field, value in message.ListFields():

@@ -8,10 +8,10 @@ from support import build, source
 class RandomForkNet(RandomNet):
     """Whatever rounding could tip, such as a maximum or a lattice, depends on an input of its own."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, most_weights):
         self.further = {}
         """For each further input: the blob that it goes with, and its shape and its values given that blob's shape."""
-        super().__init__(seed)
+        super().__init__(seed, most_weights)
         self.random.choice([self.proposal, self.yolo, self.detection, self.loss, self.volume, self.volume])(self.last)
 
     def steps(self):
@@ -50,7 +50,9 @@ class RandomForkNet(RandomNet):
     def meanfield(self, x):
         x = self.with_channels(x, self.random.choice([1, 2, 5, 16, 21, 33]))
         spread = self.random.choice([0, 3, 255, 1e4])
-        image = self.given(x, lambda like: (like[0], 3, *like[2:]), lambda random, shape, _: random.random(shape) * spread)
+        image = self.given(
+            x, lambda like: (like[0], 3, *like[2:]), lambda random, shape, _: random.random(shape) * spread
+        )
         thetas = self.random.choice(["", "theta_alpha: 160 theta_beta: 3 theta_gamma: 0.25"])
         options = f"multi_stage_meanfield_param {{ num_iterations: {self.random.randint(1, 2)} {thetas} }}"
         return self.add("MultiStageMeanfield", f"{x} {x} {image}", options)
@@ -139,7 +141,9 @@ class RandomForkNet(RandomNet):
         sizes["pad"] = [self.random.randrange(size) for size in kernel]
         window = " ".join(f"{name}_shape {{ dim: {dims} }}" for name, dims in sizes.items())
         choices = " ".join(f"{name}: {self.random.randint(0, 1)}" for name in ("all_ties", "exclude_pad"))
-        self.filter(self.add("Pooling", x, f"pooling_param {{ pool: {method} {window} {choices} }}"), 5, "kernel_size: 2 pad: 1")
+        self.filter(
+            self.add("Pooling", x, f"pooling_param {{ pool: {method} {window} {choices} }}"), 5, "kernel_size: 2 pad: 1"
+        )
 
     def proposal(self, x):
         scores, deltas = (self.given(x, lambda like, n=n: (1, n, *like[2:])) for n in (18, 36))
@@ -166,4 +170,5 @@ class RandomForkNet(RandomNet):
 
         given = self.given(x, lambda like: (like[0], 1, *like[2:]), labels)
         self.add("SoftmaxWithLoss", f"{x} {given}", "loss_param { ignore_label: -1 }")
+        self.add("Dropout", x, "phase: TRAIN")
         self.add("SmoothL1Loss", f"{x} {self.given(x)}")

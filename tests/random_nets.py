@@ -1,5 +1,6 @@
 """Seeded nets of awkward sizes, with groups, branches and in-place chains."""
 
+import math
 import random
 
 import numpy as np
@@ -17,7 +18,8 @@ def smooth(text):
 
 
 class RandomNet:
-    def __init__(self, seed):
+    def __init__(self, seed, most_weights=math.inf):
+        self.most_weights = most_weights
         self.random = random.Random(seed)
         sizes = [self.random.randint(1, self.random.choice([9, 24, 45])) for _ in "hw"]
         shape = (self.random.choice([1, 1, 2, 3]), self.random.choice(CHANNELS[:14]), *sizes)
@@ -33,7 +35,15 @@ class RandomNet:
 
     def steps(self):
         steps = [self.convolution] * 4 + [self.same_size, self.depthwise, self.deconvolution, self.pooling]
-        return [*steps, self.residual, self.bottleneck, self.inception, self.normalisation, self.rearrangement, self.gate]
+        return [
+            *steps,
+            self.residual,
+            self.bottleneck,
+            self.inception,
+            self.normalisation,
+            self.rearrangement,
+            self.gate,
+        ]
 
     def inputs(self, seed, shape=None):
         return {"data": np.random.default_rng(seed).standard_normal(shape or self.shapes["data"])}
@@ -47,10 +57,11 @@ class RandomNet:
         top = bottoms if in_place else name
         text = self.text + layer(kind, name, bottoms, fields, top)
         try:
-            blob = build(text).blobs[top]
+            net = build(text)
         except caffepy.NetError:
             return bottoms.split()[0]
-        if blob.count > 400_000:
+        blob, weights = net.blobs[top], net.params.get(name, ())
+        if blob.count > 400_000 or any(x.count > self.most_weights for x in weights):
             return bottoms.split()[0]
         self.text, self.shapes[top] = text, blob.shape
         return top
