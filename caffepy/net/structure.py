@@ -60,8 +60,9 @@ class Structure:
             if given != wanted:
                 raise FieldError(field, f"must be left out or given {wanted} times, got {given}")
         node.bottoms = [self.blobs[name] for name in spec.bottom]
+        repeats_a_top = len(spec.top) != len(set(spec.top))
         for name in node.top_names:
-            if name not in entry.overwrites or len(spec.top) != len(set(spec.top)):
+            if name not in entry.overwrites or repeats_a_top:
                 if name in self.blobs and name != UNNAMED_TOP:
                     help = "rename it, or make it this layer's bottom too to work in place"
                     raise FieldError("top", f'"{name}" is already the top of another layer', value=name, help=help)

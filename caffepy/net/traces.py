@@ -63,10 +63,8 @@ class ForwardTrace:
 def _reading_tops(
     node: Node, graph: LayerGraph, gradients: list[Value | None], seeds: list[Value]
 ) -> list[Value | None]:
-    pairs = zip(node.tops, graph.tops, strict=True)
-    stored = {
-        y: read(top.storage, y.shape) for top, y in pairs if top in node.final_tops and y.inputs and not y.op.dynamic
-    }
+    pairs, final = zip(node.tops, graph.tops, strict=True), set(node.final_tops)
+    stored = {y: read(top.storage, y.shape) for top, y in pairs if top in final and y.inputs and not y.op.dynamic}
     new = iter(replaced([x for x in gradients if x], stored | {seed: seed for seed in seeds}))
     return [gradient and next(new) for gradient in gradients]
 

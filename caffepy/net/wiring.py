@@ -1,7 +1,7 @@
 """Which layers a net has in a given state, and the Split layers that Caffe puts between them."""
 
 import copy
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -63,23 +63,23 @@ def insert_splits(entries: Sequence[Entry], file: NetFile) -> list[Entry]:
         latest.update({name: (index, at) for at, name in enumerate(spec.top)})
 
     result = []
-    unclaimed: dict[tuple[int, int], list[str]] = {}
+    unclaimed: dict[tuple[int, int], deque[str]] = {}
     for index, entry in enumerate(entries):
         spec, weights = entry.spec, list(entry.spec.loss_weight)
         result.append(entry)
         for at, source in enumerate(sources[index]):
             if source in unclaimed:
-                spec.bottom[at] = unclaimed[source].pop(0)
+                spec.bottom[at] = unclaimed[source].popleft()
         for at, top in enumerate(spec.top):
             if (count := readers[index, at]) > 1:
                 name = f"{top}_{spec.name}_{at}_split"
                 split = pb.LayerParameter(
                     name=name, type="Split", bottom=[top], top=[f"{name}_{n}" for n in range(count)]
                 )
-                unclaimed[index, at] = list(split.top)
+                unclaimed[index, at] = deque(split.top)
                 if at < len(weights) and weights[at]:
                     split.loss_weight.extend([weights[at]] + [0] * (count - 1))
                     spec.loss_weight[at] = 0
-                    unclaimed[index, at].pop(0)
+                    unclaimed[index, at].popleft()
                 result.append(Entry(split, entry.origin))
     return result

@@ -1,5 +1,6 @@
 """Aligned memory, and the sharing of one arena among buffers that are never alive together."""
 
+import heapq
 import math
 from collections.abc import Sequence
 from itertools import accumulate
@@ -43,10 +44,17 @@ class Slabs:
         return part
 
 
-def _usable(buffer: Buffer, size: int, room: list[int], busy_until: list[int]) -> list[tuple[int, int]]:
-    """The free slots, each after the step that freed it. A buffer that stays long must not hold a far larger one."""
+def _take(free: dict[int, list[tuple[int, int]]], buffer: Buffer, size: int) -> int | None:
+    """The slot that was freed last. A buffer that stays long must not hold a far larger one."""
     most = size + size // 4 if buffer.last_step - buffer.first_step > _BRIEFLY else math.inf
-    return [(step, at) for at, step in enumerate(busy_until) if step < buffer.first_step and room[at] <= most]
+    latest = max([(stack[-1], room) for room, stack in free.items() if room <= most], default=None)
+    if latest is None:
+        return None
+    (_, slot), room = latest
+    free[room].pop()
+    if not free[room]:
+        del free[room]
+    return slot
 
 
 def lay_out(buffers: Sequence[Buffer], sizes: Sequence[int]) -> tuple[dict[Buffer, int], int]:
@@ -58,18 +66,24 @@ def lay_out(buffers: Sequence[Buffer], sizes: Sequence[int]) -> tuple[dict[Buffe
     """
     slots: dict[Buffer, int] = {}
     room: list[int] = []
-    busy_until: list[int] = []
+    holders: dict[int, int] = {}
+    busy: list[tuple[int, int, int]] = []  # A heap of a last step, a slot, and the number of its buffer.
+    free: dict[int, list[tuple[int, int]]] = {}  # By their room, each after the step that freed it.
     sizes = [round_up(size, 2 * LINE) for size in sizes]
-    for buffer, size in zip(buffers, sizes, strict=True):
+    for number, (buffer, size) in enumerate(zip(buffers, sizes, strict=True)):
+        while busy and busy[0][0] < buffer.first_step:
+            step, freed, holder = heapq.heappop(busy)
+            if holders[freed] == holder:
+                free.setdefault(room[freed], []).append((step, freed))
         if buffer.replaces is not None and buffer.replaces.last_step == buffer.first_step:
             slot = slots[buffer.replaces]
-        elif free := _usable(buffer, size, room, busy_until):
-            slot = max(free)[1]
+        elif (taken := _take(free, buffer, size)) is not None:
+            slot = taken
         else:
             slot = len(room)
             room.append(0)
-            busy_until.append(0)
-        slots[buffer], room[slot], busy_until[slot] = slot, max(room[slot], size), buffer.last_step
+        slots[buffer], room[slot], holders[slot] = slot, max(room[slot], size), number
+        heapq.heappush(busy, (buffer.last_step, slot, number))
     ends = list(accumulate(room))
     starts = {
         buffer: ends[slot] - (room[slot] + size) // 2 for (buffer, slot), size in zip(slots.items(), sizes, strict=True)
