@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         FileError,
         FormatError,
         InputError,
+        LimitError,
         NetError,
         ShapeError,
         TrainingError,
@@ -53,7 +54,9 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "backends.devices": "get_device set_device set_mode_cpu set_mode_gpu",
     "blob": "Blob",
-    "errors": "DeviceError Error FileError FormatError InputError NetError ShapeError TrainingError WeightsError",
+    "errors": (
+        "DeviceError Error FileError FormatError InputError LimitError NetError ShapeError TrainingError WeightsError"
+    ),
     "layers": "Layer layer_type_list register_layer",
     "net": "Net",
     "scripting.net_spec": "NetSpec params to_proto",
@@ -86,6 +89,7 @@ __all__ = [
     "FormatError",
     "InputError",
     "Layer",
+    "LimitError",
     "NesterovSolver",
     "Net",
     "NetError",

@@ -90,6 +90,10 @@ class TrainingError(Error):
     """The loss or the weights are no longer finite."""
 
 
+class LimitError(Error):
+    """A file or a net is beyond one of the stated limits, or cannot fit in memory."""
+
+
 class DeviceError(Error):
     """A GPU is missing, lacks a library, has run out of memory or has failed."""
 

@@ -48,9 +48,7 @@ class Database:
     def open(source: str | Path, backend: str | None = None) -> "Database":
         path = Path(source)
         if not os.path.exists(path):
-            raise FileError(
-                f"cannot read the database {path}: No such directory", help="paths start at the working directory"
-            )
+            raise FileError(f"cannot read the database {path}: No such directory")
         found = "LMDB" if (path / "data.mdb").is_file() else "LEVELDB" if (path / "CURRENT").is_file() else None
         if found is None:
             raise FileError(f"{path} is neither an LMDB nor a LevelDB folder")

@@ -7,9 +7,12 @@ from typing import Any
 import h5py
 import numpy as np
 
+from caffepy import limits
 from caffepy.blob import Floats
 from caffepy.data.batches import Batch, shuffled
+from caffepy.data.sizes import check_batch
 from caffepy.errors import FileError, FormatError
+from caffepy.formats import paths
 from caffepy.formats.files import read_text
 from caffepy.schema import messages as pb
 
@@ -35,10 +38,13 @@ def _rows(dataset: Any, rows: Sequence[int]) -> Floats:
 class Hdf5Rows:
     """Batches run on across files. Shuffling reorders the files, and the rows within each."""
 
-    def __init__(self, options: pb.HDF5DataParameter, names: Sequence[str]) -> None:
+    def __init__(self, options: pb.HDF5DataParameter, names: Sequence[str], folders: paths.Folders = ()) -> None:
         self._options = options
         self._names = names
-        self._paths = [line.strip() for line in read_text(options.source).split("\n") if line.strip()]
+        source = paths.find(options.source, folders)
+        folders += paths.folders_of(source)
+        listed = (line.strip() for line in read_text(source, exact=True).split("\n"))
+        self._paths = [paths.find(name, folders) for name in listed if name]
         self._current: tuple[str, list[Any]] = ("", [])
         shapes = [[dataset.shape for dataset in self._open(path)] for path in self._paths]
         self._lengths = np.array([own[0][0] for own in shapes], np.int64)
@@ -47,6 +53,9 @@ class Hdf5Rows:
                 raise FormatError(f"the datasets of {path} have shapes {own}, which differ in rows or from {shapes[0]}")
         if not self._lengths.sum():
             raise FormatError(f"the files that {options.source} lists hold no rows")
+        for shape in shapes[0]:
+            check_batch(options.batch_size, shape[1:])
+        limits.require_memory(8 * options.shuffle * int(self._lengths.max()), "shuffling the rows of one file", help="")
 
     def _open(self, path: str) -> list[Any]:
         with _reading(path):

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from caffepy import limits
 from caffepy.blob import Floats
-from caffepy.errors import FileError
+from caffepy.data.sizes import check_batch
+from caffepy.errors import FileError, LimitError
 
 Pixels = NDArray[np.uint8]
 
@@ -23,6 +25,8 @@ def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_d
     """
     try:
         with Image.open(source, formats=_FORMATS) as file:
+            # Pillow's own copy, and the array that is made of it.
+            limits.require_memory(2 * len(file.getbands()) * file.width * file.height, "decoding it", help="")
             file.load()
             picture: Image.Image = file
             if mode:
@@ -39,7 +43,10 @@ def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_d
         return picture if picture.mode == mode else picture.convert(mode)
     except UnidentifiedImageError:
         raise FileError(f"cannot read {name}: it is not a picture, or not in a known format") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        most = f"{2 * (Image.MAX_IMAGE_PIXELS or 0):,}"
+        raise FileError(f"cannot read {name}: it has more than the {most} pixels that a picture may have") from None
+    except (OSError, ValueError, SyntaxError, LimitError) as error:
         raise FileError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -76,6 +83,7 @@ def resize(pixels: NDArray[np.generic], height: int, width: int) -> Floats:
     """From (height, width, channels) to (channels, height, width), as Caffe and OpenCV do it: bilinear, with
     half-pixel centres, rounded to whole levels, and unlike Pillow with no antialiasing.
     """
+    check_batch(1, (pixels.shape[2], height, width))
     if pixels.shape[:2] == (height, width):
         return pixels.transpose(2, 0, 1).astype(np.float32)
     channels = map(np.ascontiguousarray, pixels.transpose(2, 0, 1))  # One at a time stays in the cache.

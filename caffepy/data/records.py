@@ -7,8 +7,10 @@ from google.protobuf.message import DecodeError
 
 from caffepy.data.batches import AUGMENTATION, Batch, in_parallel, skipped
 from caffepy.data.databases import Cursor, Database
+from caffepy.data.sizes import check_batch
 from caffepy.data.transformer import Planes, Transformer
 from caffepy.errors import FormatError
+from caffepy.formats import paths
 from caffepy.schema import messages as pb
 
 
@@ -37,17 +39,28 @@ def datum_planes(datum: pb.Datum, name: str, mode: str | None = None) -> Planes:
 
 
 class Records:
-    def __init__(self, options: pb.DataParameter, transformer: Transformer) -> None:
+    def __init__(self, options: pb.DataParameter, transformer: Transformer, folders: paths.Folders = ()) -> None:
         self._options = options
         self._transformer = transformer
-        self._database = Database.open(options.source, options.DB.Name(options.backend))
+        self._database = Database.open(paths.find(options.source, folders), options.DB.Name(options.backend))
         self._cursor = Cursor(self._database)
         forced = transformer.options
         self._mode = "L" if forced.force_gray else "RGB" if forced.force_color or options.force_encoded_color else None
+        self._checked = False
+
+    def _check_size(self, number: int) -> None:
+        ((key, content),) = Cursor(self._database).read(number, 1)
+        name = record_name(self._database, key)
+        first = datum_planes(parse_datum(content, name), name, self._mode)
+        check_batch(self._options.batch_size, self._transformer.shape_of(first.shape))
+        self._checked = True
 
     def __call__(self, seed: int, number: int) -> Batch:
         size = self._options.batch_size
-        records = self._cursor.read(skipped(seed, self._options.rand_skip) + number * size, size)
+        first = skipped(seed, self._options.rand_skip) + number * size
+        if not self._checked:
+            self._check_size(first)
+        records = self._cursor.read(first, size)
         names = [record_name(self._database, key) for key, _ in records]
         datums = [parse_datum(content, name) for (_, content), name in zip(records, names, strict=True)]
 

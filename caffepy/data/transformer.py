@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from caffepy.blob import Floats
+from caffepy.blob import Floats, Shape
 from caffepy.errors import FieldError, InputError
+from caffepy.formats import paths
 from caffepy.formats.blobproto import read_blob
 from caffepy.schema import messages as pb
 
@@ -16,7 +17,7 @@ Planes = NDArray[Any]
 
 
 class Transformer:
-    def __init__(self, options: pb.TransformationParameter, training: bool) -> None:
+    def __init__(self, options: pb.TransformationParameter, training: bool, folders: paths.Folders = ()) -> None:
         if options.HasField("mean_file") and options.mean_value:
             raise FieldError("mean_value", "cannot be given together with mean_file")
         if options.force_color and options.force_gray:
@@ -25,7 +26,7 @@ class Transformer:
         self._training = training
         self.mean_picture: Floats | None = None
         if options.HasField("mean_file"):
-            stored = read_blob(options.mean_file)
+            stored = read_blob(paths.find(options.mean_file, folders, "mean_file"))
             self.mean_picture = stored.reshape(-1, *(1, 1, *stored.shape)[-2:]).astype(np.float32)
         self._mean_values = np.array(options.mean_value or [0], np.float32).reshape(-1, 1, 1)
 
@@ -35,6 +36,10 @@ class Transformer:
                 "mean_value", f"must be given once or for each of {channels} channels, got {len(self._mean_values)}"
             )
         return self._mean_values
+
+    def shape_of(self, sample: Shape) -> Shape:
+        crop = self.options.crop_size
+        return (sample[0], crop, crop) if 0 < crop <= min(sample[1:]) else sample
 
     def __call__(self, samples: Sequence[Planes], names: Sequence[str], seed: Sequence[int]) -> Floats:
         """Training crops at random, and testing in the centre. Mirroring is random in both."""

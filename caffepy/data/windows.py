@@ -1,6 +1,7 @@
 """Batches of windows cut from pictures, as R-CNN trains on."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from caffepy.blob import Floats
 from caffepy.data.batches import AUGMENTATION, Batch, in_parallel
 from caffepy.data.image_lists import Listed
-from caffepy.data.pictures import read_planes, resize
+from caffepy.data.pictures import SUFFIXES, read_planes, resize
+from caffepy.data.sizes import check_batch
 from caffepy.data.transformer import Transformer
-from caffepy.errors import FieldError, FormatError, InputError
+from caffepy.errors import FieldError, FormatError, InputError, Place
+from caffepy.formats import paths
 from caffepy.formats.files import read_text
 from caffepy.schema import messages as pb
 
@@ -30,6 +33,21 @@ class _Span(NamedTuple):
     length: int
 
 
+class _Words:
+    """A picture's path may hold spaces if it has a line of its own."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.number, self.line = 1, ""
+        """Where the latest word stood."""
+
+    def __iter__(self) -> Iterator[str]:
+        for number, line in enumerate(self._text.split("\n"), 1):
+            if line := line.strip():
+                self.number, self.line = number, line
+                yield from [line] if line.lower().endswith(SUFFIXES) and line[0] != "#" else line.split()
+
+
 def _rounded(number: float) -> int:
     return int(math.copysign(math.floor(abs(number) + 0.5), number))
 
@@ -44,7 +62,7 @@ def _span(centre: float, half: float, size: int, crop: int, mirrored: bool) -> _
 class Windows:
     """Each batch is background windows, with label 0, and then `fg_fraction` of foreground ones, drawn at random."""
 
-    def __init__(self, options: pb.WindowDataParameter, transformer: Transformer) -> None:
+    def __init__(self, options: pb.WindowDataParameter, transformer: Transformer, folders: paths.Folders = ()) -> None:
         self._options = options
         self._transformer = transformer
         self._crop = transformer.options.crop_size
@@ -53,17 +71,22 @@ class Windows:
         foreground = int(np.float32(options.batch_size) * np.float32(options.fg_fraction))
         self._counts = options.batch_size - foreground, foreground
         self._kinds: tuple[list[_Window], list[_Window]] = [], []
+        check_batch(options.batch_size, (3, self._crop, self._crop))
+        source = paths.find(options.source, folders)
+        self._root, self._folders = paths.as_path(options.root_folder), folders + paths.folders_of(source)
+        words = _Words(read_text(source, exact=True))
         try:
-            self._parse(read_text(options.source))
+            self._parse(iter(words))
         except (ValueError, StopIteration):
-            raise FormatError(f"{options.source} is not a whole window file") from None
+            place = Place(source, words.number, 1, len(words.line), words.line)
+            help = "a picture has `# number`, path, channels, height, width and count; a window, 6 numbers"
+            raise FormatError(f"{source} is not a whole window file", place=place, help=help) from None
         for name, count, windows in zip(("background", "foreground"), self._counts, self._kinds, strict=True):
             if count < 0 or (count and not windows):
                 raise FormatError(f"a batch needs {count} {name} windows, but {options.source} has {len(windows)}")
 
-    def _parse(self, text: str) -> None:
+    def _parse(self, words: Iterator[str]) -> None:
         """For each picture: # number, path, channels, height, width, count; then label, overlap and corners."""
-        words = iter(text.split())
         for mark in words:
             _, name, _, _, _, count = [next(words) for _ in range(6)]
             if mark != "#":
@@ -87,7 +110,7 @@ class Windows:
 
     def _cut(self, draw: tuple[_Window, bool]) -> Floats:
         (picture, corners), mirrored = draw
-        planes, crop = read_planes(picture.path(self._options.root_folder)), self._crop
+        planes, crop = read_planes(picture.path(self._root, self._folders)), self._crop
         x1, y1, x2, y2 = corners
         rows, columns = spans = self._spans(
             (x1, y1, max(x1, x2), max(y1, y2)), planes.shape[1], planes.shape[2], mirrored

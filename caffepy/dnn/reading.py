@@ -37,7 +37,7 @@ def readNetFromCaffe(
     definition = prototxt if bufferProto is None else bufferProto
     weights = caffeModel if bufferModel is None else bufferModel
     if _is_path(definition):
-        text, path = files.read_text(definition), os.fspath(definition)
+        text, path = files.read_prototxt(definition), os.fspath(definition)
     else:
         text, path = str(_content(definition, "the prototxt"), "utf-8-sig", "replace").rstrip("\0"), "the prototxt"
     file = netfile.parse_net(text, path, LenientPrototxt)

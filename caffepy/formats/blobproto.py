@@ -203,6 +203,7 @@ def write_blob(path: files.PathLike, data: Reals) -> None:
 
 def read_stored(path: files.PathLike) -> tuple[StoredBlob, memoryview]:
     """A file of one blob, such as mean.binaryproto, and its bytes."""
+    files.check_message_size(path, files.size_of(path), "read", "a .npy file holds an array of any size")
     content = files.read(path)
     try:
         return decode(content), content

@@ -28,7 +28,8 @@ def write_weights(
             piece for array in arrays for piece in wire.nested(CURRENT.blobs, *blobproto.encode(array.data, array.diff))
         ]
         pieces += wire.nested(CURRENT.layers, spec.SerializePartialToString(), *blobs)
-    netproto.check_size(path, pieces)
+    help = f"{netproto.LARGER_FORMATS}: call save_hdf5, whose file `caffepy convert weights` turns into the others"
+    netproto.check_size(path, pieces, help)
     with files.write_atomically(path) as file:
         file.writelines(pieces)
 

@@ -1,5 +1,6 @@
 """Reading and writing whole files, with errors that name the file."""
 
+import codecs
 import io
 import os
 import re
@@ -10,17 +11,26 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from caffepy.errors import FileError, FormatError
+from caffepy import limits
+from caffepy.errors import FileError, FormatError, LimitError
 
 PathLike = str | os.PathLike[str]
+_UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+
+
+def size_of(path: PathLike) -> int:
+    """0 for what cannot be measured, such as a pipe."""
+    return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
 def read(path: PathLike, most: int = -1) -> memoryview:
     """The file's bytes, or the first `most`. It refuses what failed downloads leave in a model's place."""
+    size = size_of(path) if most < 0 else min(most, size_of(path))
+    limits.require_memory(size, f"reading {path}", help="")
     try:
         with open(path, "rb") as file:
             # NumPy asks for huge pages, which makes large files several times as quick to read.
-            content = np.fromfile(file, np.uint8, most).data if file.seekable() else memoryview(file.read(most))
+            content = np.fromfile(file, np.uint8, size).data if file.seekable() else memoryview(file.read(most))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from None
     start = bytes(content[:64]).lstrip().lower()
@@ -62,11 +72,34 @@ class MemoryFile(io.RawIOBase):
 
 def is_text(content: memoryview) -> bool:
     """Binary messages are full of control characters."""
-    return not re.search(rb"[\x00-\x08\x0e-\x1a]", content[:4096])
+    return bytes(content[:2]) in _UTF16_MARKS or not re.search(rb"[\x00-\x08\x0e-\x1a]", content[:4096])
 
 
-def read_text(path: PathLike) -> str:
-    return io.TextIOWrapper(io.BytesIO(read(path)), "utf-8-sig", "replace").read()
+def read_text(path: PathLike, largest: int = limits.LARGEST_TEXT, *, exact: bool = False, help: str = "") -> str:
+    """UTF-8, or UTF-16 with its mark. With `exact`, other bytes survive as surrogates, as a file's name needs."""
+    if size_of(path) > largest or len(content := read(path, largest + 1)) > largest:
+        raise LimitError(f"{path} is larger than the {limits.amount(largest)} that such a file may be", help=help)
+    wide = bytes(content[:2]) in _UTF16_MARKS
+    text = str(content, "utf-16" if wide else "utf-8-sig", "surrogateescape" if exact and not wide else "replace")
+    # Files that were joined keep their marks.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
+
+
+def read_prototxt(path: PathLike) -> str:
+    """Exactly, so that a comment in another encoding can be written back."""
+    help = "weights belong in a weights file, which comes after the net"
+    return read_text(path, limits.LARGEST_PROTOTXT, exact=True, help=help)
+
+
+def to_bytes(text: str) -> bytes:
+    """Also of what was read exactly."""
+    return text.encode(errors="surrogateescape")
+
+
+def check_message_size(path: PathLike, size: int, action: str, help: str) -> None:
+    if size > limits.LARGEST_PROTOBUF:
+        sizes = f"it takes {limits.amount(size)}, but protobuf's format holds less than 2 GB"
+        raise FileError(f"cannot {action} {path}: {sizes}", help=help)
 
 
 def check_writable(path: PathLike, help: str = "") -> None:

@@ -4,6 +4,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from caffepy import limits
 from caffepy.formats import files
 from caffepy.formats.keyed import DIFF, NOTE, Arrays
 
@@ -47,7 +48,9 @@ def read(content: memoryview) -> tuple[Arrays, str | None]:
 
     arrays = Arrays()
     with h5py.File(files.MemoryFile(content)) as file:
-        for key, dataset in _datasets(file).items():
+        datasets = _datasets(file)
+        limits.require_memory(sum(dataset.nbytes for dataset in datasets.values() if dataset.shape), "its arrays")
+        for key, dataset in datasets.items():
             offset = dataset.id.get_offset()
             if offset and dataset.dtype.kind == "f" and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
                 arrays[key] = np.frombuffer(content, dataset.dtype, dataset.size, offset).reshape(dataset.shape)

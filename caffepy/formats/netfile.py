@@ -2,12 +2,15 @@
 
 import copy
 import os
+import re
+from itertools import islice
 from typing import NamedTuple
 
 from google.protobuf.message import Message
 
-from caffepy.errors import Error, FieldError, FormatError, NetError, Place
-from caffepy.formats import files, upgrade
+from caffepy import limits
+from caffepy.errors import Error, FieldError, FormatError, LimitError, NetError, Place
+from caffepy.formats import files, paths, upgrade
 from caffepy.formats.prototxt import Prototxt
 from caffepy.schema import messages as pb
 
@@ -35,18 +38,36 @@ class NetFile(NamedTuple):
     origins: list[Origin]
     """One for each of `net.layer`."""
     from_v1: bool = False
+    solver: str = ""
+    """The file that names it."""
+
+    @property
+    def folders(self) -> paths.Folders:
+        return paths.folders_of(self.path, self.solver)
+
+
+def _check_count(layers: int, path: str) -> None:
+    if layers > limits.MOST_LAYERS:
+        raise LimitError(f"{path} has more than the {limits.MOST_LAYERS:,} layers that a net may have")
+
+
+def _count_roughly(text: str) -> int:
+    """Never too many, and far sooner than the parser. V0 has a `layer` inside each `layers`."""
+    if text.count("layer") <= limits.MOST_LAYERS:
+        return 0
+    code = re.sub(r"#.*", "", text)
+    starts = (re.finditer(rf"{name}\s*+:?\s*+[{{<]", code) for name in ("layer", "layers"))
+    return max(sum(1 for _ in islice(found, limits.MOST_LAYERS + 1)) for found in starts)
 
 
 def read_net(path: files.PathLike) -> NetFile:
-    return parse_net(files.read_text(path), os.fspath(path))
+    return parse_net(files.read_prototxt(path), os.fspath(path))
 
 
 def parse_net(text: str, path: str, reader: type[Prototxt] = Prototxt) -> NetFile:
-    if not files.is_text(memoryview(text[:4096].encode())):
-        raise FormatError(
-            f"{path} is a binary file, not a prototxt",
-            help="the net comes first and the weights second; a prototxt has to be UTF-8, not UTF-16",
-        )
+    if not files.is_text(memoryview(files.to_bytes(text[:4096]))):
+        raise FormatError(f"{path} is a binary file, not a prototxt", help="the net comes first and the weights second")
+    _check_count(_count_roughly(text), path)
     net = pb.NetParameter()
     try:
         source = reader(text, path, net)
@@ -63,6 +84,7 @@ def inline_net(given: pb.NetParameter, source: Prototxt, field: str, index: int)
 
 
 def _upgraded(net: pb.NetParameter, source: Prototxt, blocks: dict[str, list[range]]) -> NetFile:
+    _check_count(len(net.layer) + len(net.layers), source.path)
     origins = [Origin(source, block) for block in blocks.get("layer", [])]
     if from_v1 := bool(net.layers):
         if origins:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from caffepy.errors import FileError, FormatError
+from caffepy.errors import FormatError
 from caffepy.formats import blobproto, files, upgrade, wire
 from caffepy.formats.blobproto import StoredBlob
 
-_PROTOBUF_LIMIT = 2**31 - 1
+LARGER_FORMATS = "HDF5 (.h5), .npz and .safetensors files hold weights of any size"
 
 
 class Schema(NamedTuple):
@@ -59,9 +59,8 @@ class Entry(NamedTuple):
     """Without its blobs."""
 
 
-def check_size(path: files.PathLike, pieces: Sequence[bytes | memoryview]) -> None:
-    if sum(map(len, pieces)) > _PROTOBUF_LIMIT:
-        raise FileError(f"cannot write {path}: this format holds at most 2 GB", help="use HDF5")
+def check_size(path: files.PathLike, pieces: Sequence[bytes | memoryview], help: str = LARGER_FORMATS) -> None:
+    files.check_message_size(path, sum(map(len, pieces)), "write", help)
 
 
 def entries(net: memoryview) -> Iterator[Entry]:

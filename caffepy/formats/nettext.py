@@ -42,4 +42,4 @@ def net_text(file: NetFile) -> str:
 
 def write_text(path: files.PathLike, text: str) -> None:
     with files.write_atomically(path) as file:
-        file.write(text.encode())
+        file.write(files.to_bytes(text))

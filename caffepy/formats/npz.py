@@ -6,6 +6,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
+from caffepy import limits
 from caffepy.formats import compact, reals
 from caffepy.formats.keyed import NOTE, Arrays
 
@@ -16,6 +17,7 @@ def is_zip(content: memoryview) -> bool:
 
 def read(archive: zipfile.ZipFile) -> tuple[Arrays, str | None]:
     arrays = Arrays()
+    limits.require_memory(sum(member.file_size for member in archive.infolist()), "its arrays")
     for member in archive.infolist():
         if member.is_dir():
             continue

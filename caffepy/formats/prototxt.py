@@ -15,6 +15,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from caffepy.errors import FormatError, Place, suggestion
+from caffepy.formats.files import to_bytes
 
 _TOKEN = re.compile(
     r"""(?:\s+|\#[^\n]*)*+
@@ -106,6 +107,7 @@ class Prototxt:
         start, stop = spans[min(first, len(spans) - 1)][0], spans[-1][1]
         line_start = self._text.rfind("\n", 0, start) + 1
         line = self._text[line_start:].partition("\n")[0].rstrip()
+        line = re.sub("[\udc80-\udcff]", "\ufffd", line)
         length = max(1, min(stop, line_start + len(line)) - start)
         return Place(self.path, self._text.count("\n", 0, start) + 1, start - line_start + 1, length, line)
 
@@ -225,7 +227,8 @@ class Prototxt:
         pieces = []
         while len(token := self._tokens[self._at]) > 1 and token[0] in "\"'":
             self._at += 1
-            pieces.append(text_encoding.CUnescape(token[1:-1]) if "\\" in token else token[1:-1].encode())
+            piece = to_bytes(token[1:-1])
+            pieces.append(text_encoding.CUnescape(piece.decode(errors="replace")) if "\\" in token else piece)
         if not pieces:
             help = f'write "{token}"' if token.isidentifier() else ""
             self._expected(f"text in straight quotes, on one line, for {field.name}", self._at, help)

@@ -16,6 +16,7 @@ from caffepy.schema import messages as pb
 
 _HISTORY = 3
 _RESUME = "caffepy_resume"
+LARGER_FORMAT = "with `snapshot_format: HDF5` in the solver, snapshots may have any size"
 
 
 class SolverState(NamedTuple):
@@ -27,6 +28,8 @@ class SolverState(NamedTuple):
 
 
 def read(path: files.PathLike) -> SolverState:
+    if files.size_of(path) and not is_hdf5(files.read(path, 8)):
+        files.check_message_size(path, files.size_of(path), "read", LARGER_FORMAT)
     content = files.read(path)
     try:
         return _read_hdf5(content) if is_hdf5(content) else _read_binary(content)
@@ -78,6 +81,6 @@ def write(path: files.PathLike, state: SolverState, hdf5: bool) -> None:
         head.SerializeToString(),
         *(x for blob in state.history for x in wire.nested(_HISTORY, *blobproto.encode(blob.data))),
     ]
-    check_size(path, pieces)
+    check_size(path, pieces, LARGER_FORMAT)
     with files.write_atomically(path) as file:
         file.writelines(pieces)

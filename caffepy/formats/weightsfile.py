@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from caffepy.errors import FileError, FormatError, WeightsError
+from caffepy.errors import FileError, FormatError, LimitError, WeightsError
 from caffepy.formats import files, generations, hdf5, keyed, netproto, npz, reals, safetensors, wire
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.netproto import StoredLayer as StoredLayer
@@ -134,6 +134,9 @@ class WeightsFile:
 
 
 def read(path: files.PathLike) -> WeightsFile:
+    start = files.read(path, 16) if files.size_of(path) else None
+    if start and not (hdf5.is_hdf5(start) or npz.is_zip(start) or safetensors.is_safetensors(start)):
+        files.check_message_size(path, files.size_of(path), "read", netproto.LARGER_FORMATS)
     return parse(files.read(path).toreadonly(), path)
 
 
@@ -149,6 +152,8 @@ def parse(content: memoryview, path: files.PathLike) -> WeightsFile:
                 return reader(content)
             except FormatError as error:
                 raise FormatError(f"{path} is not a weights file: {error.message}", help=error.help) from None
+            except LimitError as error:
+                raise LimitError(f"cannot read {path}: {error.message}") from None
             except _DAMAGE as error:
                 raise FormatError(f"{path} is not a whole {title} weights file: {error}") from None
     return _read_caffemodel(content, path)
@@ -191,6 +196,7 @@ def _read_safetensors(content: memoryview) -> WeightsFile:
 
 
 def _read_caffemodel(content: memoryview, path: files.PathLike) -> WeightsFile:
+    files.check_message_size(path, len(content), "read", netproto.LARGER_FORMATS)
     try:
         layers = netproto.read(content)
         if not layers:

@@ -10,6 +10,7 @@ import numpy as np
 from caffepy import settings
 from caffepy.blob import Parameter, Shape, Storage, Weights, shape_fault
 from caffepy.errors import FieldError, ShapeError
+from caffepy.formats.paths import Folders
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
 from caffepy.graph.sizes import refuse_recording
@@ -66,8 +67,11 @@ class LayerContext:
         permissions: Permissions,
         on_new_parameter: Callable[["LayerContext", Parameter], None],
         kind: registry.LayerType | None = None,
+        folders: Folders = (),
     ) -> None:
         self.spec = spec
+        self.folders = folders
+        """Where to look for the files that it names."""
         self.permissions = permissions
         self.kind = kind or registry.kind_of(spec, permissions.run_python)
         self.training = (spec.phase if spec.HasField("phase") else phase) == pb.TRAIN

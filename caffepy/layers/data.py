@@ -47,13 +47,13 @@ class Feed(Layer):
 
 
 def _transformer(layer: LayerContext) -> Transformer:
-    return Transformer(layer.spec.transform_param, layer.training)
+    return Transformer(layer.spec.transform_param, layer.training, layer.folders)
 
 
 @register_host("Data", bottoms=0, tops=(1, 2))
 def data(layer: LayerContext) -> Feed:
     options = layer.spec.data_param
-    return Feed(layer, options.batch_size, Records(options, _transformer(layer)))
+    return Feed(layer, options.batch_size, Records(options, _transformer(layer), layer.folders))
 
 
 @register_host("ImageData", bottoms=0, tops=2)
@@ -61,7 +61,7 @@ def image_data(layer: LayerContext) -> Feed:
     from caffepy.data.image_lists import ImageList
 
     options = layer.spec.image_data_param
-    return Feed(layer, options.batch_size, ImageList(options, _transformer(layer)))
+    return Feed(layer, options.batch_size, ImageList(options, _transformer(layer), layer.folders))
 
 
 @register_host("WindowData", bottoms=0, tops=2)
@@ -69,7 +69,7 @@ def window_data(layer: LayerContext) -> Feed:
     from caffepy.data.windows import Windows
 
     options = layer.spec.window_data_param
-    return Feed(layer, options.batch_size, Windows(options, _transformer(layer)))
+    return Feed(layer, options.batch_size, Windows(options, _transformer(layer), layer.folders))
 
 
 @register_host("HDF5Data", bottoms=0, tops=(1, None))
@@ -80,7 +80,7 @@ def hdf5_data(layer: LayerContext) -> Feed:
     if layer.spec.HasField("transform_param"):
         raise FieldError("transform_param", "does not apply to HDF5Data", help="store the data as the net needs it")
     options = layer.spec.hdf5_data_param
-    return Feed(layer, options.batch_size, Hdf5Rows(options, list(layer.spec.top)))
+    return Feed(layer, options.batch_size, Hdf5Rows(options, list(layer.spec.top), layer.folders))
 
 
 @register_host("MemoryData", bottoms=0, tops=2)

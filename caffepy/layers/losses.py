@@ -3,6 +3,7 @@
 import math
 
 from caffepy.errors import FieldError, ShapeError
+from caffepy.formats import paths
 from caffepy.formats.blobproto import read_blob
 from caffepy.graph import expr, ops
 from caffepy.graph.core import FLOAT_MIN, Value
@@ -89,7 +90,7 @@ def _gain_file(layer: LayerContext) -> Value:
     options = layer.spec.infogain_loss_param
     if not options.HasField("source"):
         raise FieldError("infogain_loss_param", "needs a source, since there is no third bottom")
-    return layer.table(lambda: read_blob(options.source))
+    return layer.table(lambda: read_blob(paths.find(options.source, layer.folders)))
 
 
 @register("InfogainLoss", bottoms=(2, 3), tops=(1, 2), loss=True)

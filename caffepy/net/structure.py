@@ -24,6 +24,7 @@ class Structure:
         if file.net.quantize:
             warnings.warn(f"{file.path}: quantize is not honoured, so the net runs in floating point", stacklevel=1)
         self._kinds = kinds
+        self._folders = file.folders
         self.name = file.net.name
         self.path = file.path
         self.force_backward = file.net.force_backward
@@ -57,7 +58,9 @@ class Structure:
 
     def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
-        node = Node(entry, LayerContext(spec, phase, permissions, self._share, self._kinds.get(spec.name)))
+        node = Node(
+            entry, LayerContext(spec, phase, permissions, self._share, self._kinds.get(spec.name), self._folders)
+        )
         for field, given, wanted in (
             ("loss_weight", len(node.loss_weights), len(node.top_names)),
             ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),

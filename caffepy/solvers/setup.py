@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from caffepy import ranks
+from caffepy import limits, ranks
 from caffepy.backends import devices
 from caffepy.errors import Error, FieldError, FormatError, NetError
-from caffepy.formats import files, netfile
+from caffepy.formats import files, netfile, paths, solverstate
 from caffepy.formats.netfile import NetFile
 from caffepy.formats.prototxt import Prototxt
 from caffepy.net import Net
@@ -41,11 +41,11 @@ class SolverFile:
         """`kind` overrides the file's type."""
         self.path = os.fspath(path)
         self.options = options = pb.SolverParameter()
-        text = files.read_text(path)
+        text = files.read_prototxt(path)
         try:
             self._source = Prototxt(text, self.path, options)
         except FormatError as error:
-            if not files.is_text(memoryview(text[:4096].encode())):
+            if not files.is_text(memoryview(files.to_bytes(text[:4096]))):
                 raise FormatError(f"{path} is a binary file, not a solver's prototxt") from None
             if netfile.parses_as(text, pb.NetParameter()):
                 raise FormatError(
@@ -62,12 +62,41 @@ class SolverFile:
             _refuse_missing(options)
             rules.check(options)
             sparsity.check(options)
-        prefix = options.snapshot_prefix
+        self._folders = paths.folders_of(self.path)
+        self._prefixes = paths.places(options.snapshot_prefix, self._folders)
+        has_folder = (place for place in self._prefixes if os.path.isdir(os.path.dirname(place) or "."))
+        prefix = next(has_folder, self._prefixes[0])
         if not prefix or os.path.isdir(prefix):
             namesake = (
                 self.path if os.path.isfile(path) and not self.path.startswith(("/dev/stdin", "/dev/fd/")) else "solver"
             )
-            options.snapshot_prefix = os.path.join(prefix or os.path.dirname(namesake), Path(namesake).stem)
+            prefix = os.path.join(prefix or os.path.dirname(namesake), Path(namesake).stem)
+        options.snapshot_prefix = paths.as_text(prefix)
+
+    def weights(self) -> list[str]:
+        names = [name.strip() for names in self.options.weights for name in names.split(",")]
+        with self.blaming("weights"):
+            return [paths.find(name, self._folders, "weights") for name in names]
+
+    def check_snapshots(self, net: Net) -> None:
+        """So that training fails before it starts, rather than at its first snapshot."""
+        options = self.options
+        prefix = paths.as_path(options.snapshot_prefix)
+        with self.blaming("snapshot_prefix"):
+            help = "make its folder, or change snapshot_prefix"
+            if prefix == self._prefixes[0] and not os.path.isdir(os.path.dirname(prefix) or "."):
+                help += f"; {paths.tried(map(os.path.dirname, self._prefixes))}"
+            files.check_writable(f"{prefix}_iter_N.caffemodel", help)
+        if options.snapshot_format == options.HDF5:
+            return
+        weights = sum(blob.count for node in net.structure.nodes for blob in node.layer.blobs)
+        history = sum(blob.count for blob, _, _ in net.structure.learnable_parameters())
+        with self.blaming("snapshot_format"):
+            for kind, floats in (
+                ("caffemodel", weights * (1 + options.snapshot_diff)),
+                ("solverstate", history * rules.RULES[options.type].histories),
+            ):
+                files.check_message_size(f"{prefix}_iter_N.{kind}", 4 * floats, "write", solverstate.LARGER_FORMAT)
 
     @contextmanager
     def blaming(self, field: str = "") -> Iterator[None]:
@@ -89,7 +118,7 @@ class SolverFile:
             for at, net in enumerate(given if hasattr(given, "append") else [given]):
                 with self.blaming(field):
                     found.append(
-                        netfile.read_net(net)
+                        netfile.read_net(paths.find(net, self._folders, field))._replace(solver=self.path)
                         if isinstance(net, str)
                         else netfile.inline_net(net, self._source, field, at)
                     )
@@ -109,7 +138,12 @@ class SolverFile:
 
     def train_net(self, stages: Sequence[str], level: int | None, **settings: Any) -> Net:
         state = pb.NetState(stage=stages, level=level)
-        return _build(self.train_file, pb.TRAIN, [self.options.train_state, state], settings)
+        net = _build(self.train_file, pb.TRAIN, [self.options.train_state, state], settings)
+        # Each weight that learns has a diff and a history. A GPU keeps those, and reports by itself what it lacks.
+        further = 1 + rules.RULES[self.options.type].histories if net.settings.device == "cpu" else 0
+        floats = sum(x.count * (1 + further * bool(rate)) for x, rate, _ in net.structure.learnable_parameters())
+        limits.require_memory(4 * floats, f"training the weights of {net.structure.path}", help="")
+        return net
 
     def test_nets(self, **settings: Any) -> list[Net]:
         """Those given as such, and then one of the common net for each further `test_iter`."""

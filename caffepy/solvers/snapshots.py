@@ -9,7 +9,7 @@ import numpy as np
 
 from caffepy.blob import Floats, Parameter, Shape, Storage
 from caffepy.errors import FileError, TrainingError, WeightsError
-from caffepy.formats import blobproto, caffemodel, files, solverstate
+from caffepy.formats import blobproto, caffemodel, paths, solverstate
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.solverstate import SolverState
 from caffepy.layers.context import LayerContext
@@ -18,11 +18,6 @@ from caffepy.schema import messages as pb
 
 History = Sequence[tuple[Storage, Shape]]
 _VERSION = 1
-
-
-def check_writable(prefix: str) -> None:
-    help = "make its folder, or change snapshot_prefix; paths start at the working directory"
-    files.check_writable(f"{prefix}_iter_N.caffemodel", help)
 
 
 def _stateful_layers(nets: Sequence[Net]) -> Iterator[tuple[int, LayerContext, list[Parameter]]]:
@@ -98,12 +93,11 @@ def write(
                 f'at iteration {iteration} the weights of layer "{name}" are not finite, so no snapshot was written'
             )
     hdf5 = options.snapshot_format == options.HDF5
-    weights, state = (
-        f"{options.snapshot_prefix}_iter_{iteration}.{kind}{'.h5' * hdf5}" for kind in ("caffemodel", "solverstate")
-    )
+    prefix = paths.as_path(options.snapshot_prefix)
+    weights, state = (f"{prefix}_iter_{iteration}.{kind}{'.h5' * hdf5}" for kind in ("caffemodel", "solverstate"))
     (net.save_hdf5 if hdf5 else net.save)(weights, diffs=options.snapshot_diff)
     arrays = [StoredBlob(storage.read(shape)) for storage, shape in history]
-    solverstate.write(state, SolverState(iteration, weights, arrays, steps, resume), hdf5)
+    solverstate.write(state, SolverState(iteration, paths.as_text(weights), arrays, steps, resume), hdf5)
     return weights, state
 
 

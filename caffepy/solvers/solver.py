@@ -47,6 +47,7 @@ class Solver:
         With `keep_zeros`, the zeros stay in all weights that `caffepy prune` can prune.
         """
         file = path if isinstance(path, SolverFile) else SolverFile(path, self._type)
+        self._file = file
         self.param = options = file.options
         self.iter = 0
         self.lr = 0.0
@@ -57,19 +58,16 @@ class Solver:
         """A signal handler or another thread may set these. They take effect between iterations."""
         if self.ranks.rank:
             net_settings["permissions"] = Permissions(write_files=False)
-        elif options.snapshot > 0:
-            with file.blaming("snapshot_prefix"):
-                snapshots.check_writable(options.snapshot_prefix)
         seed = team.common_seed(self.ranks, options.random_seed if seed is None and options.random_seed >= 0 else seed)
         if seed is not None:
             settings.set_random_seed(seed)
         self.net = file.train_net(stages, level, **net_settings)
+        if options.snapshot > 0 and not self.ranks.rank:
+            file.check_snapshots(self.net)
         self.test_nets = file.test_nets(**net_settings)
         for net in self.test_nets:
             net.share_with(self.net)
-        self.weights = (
-            [name.strip() for names in options.weights for name in names.split(",")] if weights is None else weights
-        )
+        self.weights = file.weights() if weights is None else weights
         """The files that it started from."""
         lenient = options.HasField("ignore_shape_mismatch") and options.ignore_shape_mismatch
         for source in self.weights:
@@ -225,7 +223,7 @@ class Solver:
         """Train up to `max_iter`. If asked to stop before that, it leaves a snapshot."""
         options = self.param
         if not self.ranks.rank and (options.snapshot > 0 or options.snapshot_after_train):
-            snapshots.check_writable(options.snapshot_prefix)
+            self._file.check_snapshots(self.net)
         self._note(f"Solving {self.net.name}")
         self._note(f"Learning Rate Policy: {options.lr_policy}")
         if resume_file is not None:

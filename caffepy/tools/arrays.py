@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from caffepy import limits
 from caffepy.blob import Floats, Shape
 from caffepy.errors import FileError, FormatError
 from caffepy.formats.files import write_atomically
@@ -46,6 +47,8 @@ def read_npz(path: Path, names: Collection[str]) -> dict[str, Array]:
     """Those of the names that it has, which must be some."""
     with _reading(path), zipfile.ZipFile(path) as archive:
         keys = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        size = sum(archive.getinfo(name).file_size for key, name in keys.items() if key in names)
+        limits.require_memory(size, f"reading {path}", help="a .npy file is mapped, and may be larger than memory")
         arrays = {key: _numbers(npy.read_array(archive.open(name))) for key, name in keys.items() if key in names}
     if not arrays:
         raise FormatError(f"{path} holds {', '.join(keys)}, but none of {', '.join(names)}")

@@ -5,8 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
+from caffepy import limits
 from caffepy.errors import FormatError, suggestion
-from caffepy.formats.files import read_text
+from caffepy.formats import paths
+from caffepy.formats.files import is_text, read_text
 from caffepy.formats.prototxt import Prototxt
 from caffepy.schema import messages as pb
 from caffepy.tools.pictures import Recipe, parse_scale
@@ -32,27 +34,30 @@ def read_card(net_path: Path) -> Card:
     if not path.is_file():
         return Card()
     try:
-        settings = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        settings = tomllib.loads(read_text(path, limits.LARGEST_PROTOTXT))
+    except (ValueError, RecursionError) as error:
         raise FormatError(f"{path} is not valid TOML: {error}") from None
     for key, value in settings.items():
         if key not in _SETTINGS:
             raise FormatError(f'{path} has an unknown setting "{key}"', help=suggestion(key, list(_SETTINGS)))
-        if not isinstance(value, _SETTINGS[key]):
+        if not isinstance(value, _SETTINGS[key]) or (value == "" and key in ("labels", "mean")):
             raise FormatError(f"{path}: {key} cannot be {value!r}")
     mean, scale, labels = (settings.get(key) for key in ("mean", "scale", "labels"))
     if mean is not None:
-        mean = str(path.parent / mean) if isinstance(mean, str) else str(mean).strip("[]")
+        mean = str(path.parent / paths.as_path(mean)) if isinstance(mean, str) else str(mean).strip("[]")
     recipe = Recipe(mean, None if scale is None else parse_scale(str(scale)), settings.get("rgb"), settings.get("size"))
-    labels = read_labels(path.parent / labels) if isinstance(labels, str) else labels and list(map(str, labels))
-    return Card(recipe, labels, path)
+    if isinstance(labels, str):
+        labels = read_labels(path.parent / paths.as_path(labels))
+    return Card(recipe, labels and list(map(str, labels)), path)
 
 
 def read_labels(path: Path) -> list[str]:
     """One name a line, or SSD's labelmap.prototxt."""
-    text = read_text(path)
-    if not re.search(r"^\s*item\s*:?\s*\{", text, re.MULTILINE):
-        return [line.strip() for line in text.splitlines() if line.strip()]
+    text = read_text(path, limits.LARGEST_PROTOTXT)
+    if not is_text(memoryview(text[:4096].encode())):
+        raise FormatError(f"{path} is a binary file, not a list of labels")
+    if not re.search(r"^[ \t]*item\s*:?\s*\{", text, re.MULTILINE):
+        return [line.strip().replace("\t", " ") for line in text.split("\n") if line.strip()]
     label_map = pb.LabelMap()
     Prototxt(text, str(path), label_map)
     names = {item.label: item.display_name or item.name for item in label_map.item}

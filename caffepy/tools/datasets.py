@@ -85,7 +85,7 @@ def picture_records(
             first_shape = first_shape or shape
             if one_size and shape != first_shape:
                 raise InputError(f"{name} has shape {shape}, but the pictures before it have {first_shape}")
-            yield f"{number:08}_{name}".encode()[:511], content
+            yield files.to_bytes(f"{number:08}_{name}")[:511], content
         if not first_shape:
             raise InputError(
                 f"none of the first pictures could be read from {root}", help="the list's paths start there"

@@ -148,7 +148,7 @@ class _Conversion:
                 blob.storage.assign(values.reshape(blob.shape))
         gap = folding.difference(before, after, folded.changed_tops)
         with files.write_atomically(output) as stream:  # Neither file is replaced until both are written.
-            stream.write(text.encode())
+            stream.write(files.to_bytes(text))
             stream.flush()
             _save(after, weights_out)
         left = sum(entry.spec.type in ("BatchNorm", "BN") for entry in folded.entries)

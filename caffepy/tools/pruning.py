@@ -212,7 +212,7 @@ class Job:
         for path, text in (*zip(self._texts, result.texts, strict=True), *self._cards.items()):
             with files.write_atomically(path) as file:
                 body = text.partition("\n")[2] if text.startswith(_MARK) else text
-                file.write(f"{_MARK}, for the weights beside it.\n{body}".encode())
+                file.write(files.to_bytes(f"{_MARK}, for the weights beside it.\n{body}"))
 
     def _curves(self) -> dict[str, list[dict[str, Any]]]:
         """What the same method gives at other strengths. A threshold or a pattern is set beside the global one."""

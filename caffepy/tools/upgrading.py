@@ -26,14 +26,14 @@ def spelt_out(file: netfile.NetFile, warn: Warn) -> netfile.NetFile:
 
 
 def upgrade_net_text(source: Path, output: Path, warn: Warn) -> bool:
-    old = files.read_text(source)
+    old = files.read_prototxt(source)
     new = nettext.net_text(spelt_out(netfile.parse_net(old, str(source)), warn))
     nettext.write_text(output, new)
     return new != old
 
 
 def upgrade_solver_text(source: Path, output: Path, warn: Warn) -> bool:
-    text, options = files.read_text(source), pb.SolverParameter()
+    text, options = files.read_prototxt(source), pb.SolverParameter()
     parsed = Prototxt(text, str(source), options)
     for block in parsed.blocks.get("solver_type", ()):
         if options.HasField("type"):
