@@ -151,10 +151,10 @@ def picture_stages(case: str, count: int) -> Stages:
 
 def measure(case: str, count: int, profile: bool) -> dict[str, float]:
     figures, profiler, start = {}, cProfile.Profile(), 0.0
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        with profiler if profile else contextlib.nullcontext():
-            for stage in (net_stages if case in NETS else picture_stages)(case, count):
-                figures[stage], start = time.process_time() - start, time.process_time()
+    watching = profiler if profile else contextlib.nullcontext()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), watching:
+        for stage in (net_stages if case in NETS else picture_stages)(case, count):
+            figures[stage], start = time.process_time() - start, time.process_time()
     if profile:
         pstats.Stats(profiler, stream=sys.stderr).sort_stats("tottime").print_stats(12)
     del figures[""]

@@ -43,8 +43,8 @@ def time(
         blob.reshape(batch_size or blob.shape[0], *rest)
     if net.params and not weights:
         note("no weights: timing with random ones")
-    invent_missing(net, runtime["seed"])
     inputs = timing.random_inputs(net, runtime["seed"])
+    invent_missing(net, runtime["seed"])
     result = timing.time_forward(net, inputs, iterations)
     shapes = {name: list(values.shape) for name, values in inputs.items()}
     rate = 1e3 * (next(iter(shapes.values()), None) or [1])[0] / result.median_ms

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from caffepy import limits
 from caffepy.blob import Blob, Floats
 from caffepy.data.batches import Batch, Prefetcher, Source
 from caffepy.data.records import Records
@@ -146,6 +147,7 @@ class DummyData(Layer):
     def setup(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
         for blob, shape in zip(top, self._shapes, strict=True):
             blob.reshape(*shape)
+        limits.require_memory(4 * sum(blob.count for blob in top[: len(self._fillers)]), "its tops")
         for blob, spec in zip(top, self._fillers, strict=False):
             fillers.filler(spec, blob.shape, [0])(blob.data)
 

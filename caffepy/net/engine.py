@@ -29,6 +29,7 @@ from caffepy.settings import Settings
 
 T = TypeVar("T")
 _MOST_CACHED = 128
+_CACHED_PER_CUT = 16  # Each host layer or dynamic one starts a segment, and all their plans have to stay.
 _PASSES_WATCHED = 16  # For how long a blob stays in the plan once nobody reads it or holds a view of it.
 
 
@@ -79,6 +80,8 @@ class Engine:
         self._mode = settings.default_device
         self.settings = choose()
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
+        cuts = sum(bool(node.host or node.layer.kind.dynamic) for node in self._nodes)
+        self._most_cached = max(_MOST_CACHED, _CACHED_PER_CUT * cuts)
         self._copies: defaultdict[int, defaultdict[Storage, Storage]] = defaultdict(partial(defaultdict, Storage))
         self._watched: dict[Storage, int] = {}
         self._passes = 0
@@ -155,7 +158,7 @@ class Engine:
             self._cache.move_to_end(key)
             return found
         found = self._cache[key] = make(*arguments)
-        if len(self._cache) > _MOST_CACHED:
+        if len(self._cache) > self._most_cached:
             self._cache.popitem(last=False)
         return found
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from caffepy import limits
 from caffepy.blob import Parameter
 from caffepy.errors import Error, WeightsError
 from caffepy.formats import blobproto, nvcaffe
@@ -81,6 +82,8 @@ def _named(node: Node, error: Error) -> Error:
 
 
 def _assign(pairs: Pairs) -> None:
+    size = sum({parameter.storage: 4 * parameter.count + blob.data.nbytes for parameter, blob in pairs}.values())
+    limits.require_memory(size, "the weights, as stored and as loaded,", help="")
     for parameter, blob in pairs:
         parameter.storage.assign(blob.data.reshape(parameter.shape))
         if blob.diff is not None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 
+from caffepy import limits
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.coordinates import spell_crops
@@ -111,6 +112,8 @@ class Structure:
                         top.storage = node.bottoms[0].storage
 
     def finish(self) -> None:
+        losses = sum(top.count for node in self.nodes for top in node.loss_tops)
+        limits.require_memory(4 * losses, "the tops that have a loss_weight")
         for node in self.nodes:
             if (given := len(node.layer.spec.param)) > (blobs := len(node.layer.blobs)):
                 raise node.blame(FieldError("param", f"is given {given} times, but the layer has {blobs} blobs"))

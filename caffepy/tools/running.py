@@ -150,7 +150,7 @@ class Job:
         net = self._net
         if self._inputs is None:
             if not job.rank:
-                outputs = net.infer(random_inputs(net, self._seed), self._blobs)
+                outputs = net.infer(random_inputs(net, self._seed, self._blobs), self._blobs)
                 sample = Sample("random data" if net.inputs else "the first batch")
                 findings = {name: Finding(values) for name, values in outputs.items()}
                 yield _Outcome(0, [sample], [findings], {name: (values, 0) for name, values in outputs.items()})

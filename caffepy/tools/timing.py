@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from caffepy.backends import DeviceBackend
 from caffepy.blob import Floats
 from caffepy.net import Net
+from caffepy.net.room import require_room
 from caffepy.net.stepper import Stepper
 
 _SECONDS = 1.0
@@ -26,9 +27,9 @@ class Timing(NamedTuple):
     iterations: int
 
 
-def random_inputs(net: Net, seed: int) -> dict[str, Floats]:
-    """In [0, 1), which is also valid as a label or an id."""
-    net.reshape()
+def random_inputs(net: Net, seed: int, blobs: Sequence[str] = ()) -> dict[str, Floats]:
+    """In [0, 1), which is also valid as a label or an id. `blobs` are those that the pass is for."""
+    require_room(net, blobs)
     random = np.random.default_rng(seed)
     return {name: random.random(net.blobs[name].shape, np.float32) for name in net.inputs}
 

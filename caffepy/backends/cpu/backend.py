@@ -9,6 +9,7 @@ import numpy as np
 from caffepy.backends.constants import Constants
 from caffepy.backends.cpu import memory, rewrites
 from caffepy.backends.cpu.executable import Executable
+from caffepy.backends.cpu.footprint import Footprint
 from caffepy.backends.cpu.jit import target
 from caffepy.backends.cpu.lowering import rules, strided
 from caffepy.backends.cpu.lowering.context import Lowering
@@ -56,6 +57,7 @@ class _Lowered:
         self.inputs = [value for value in order if isinstance(value.op, ops.Input)]
         self.dynamic_results: dict[int, Array] = {}
 
+        footprint = Footprint(order, outputs)
         lowering = Lowering(backend.machine, backend.constants)
         self.program = program = lowering.program
         self.constants, self.assumptions = lowering.used_constants, lowering.assumptions
@@ -75,6 +77,7 @@ class _Lowered:
                     program.on_host(step, [lowering.tensor(source) for source in value.inputs])
                 elif lowering.tensor(value) != destinations[position]:
                     strided.copy(program, lowering.tensor(value), destinations[position])
+        footprint.check(program, self.constants)
         self.refresh()  # On a tape, this is also what refuses a constant that depends on the sizes.
 
     def refresh(self) -> None:

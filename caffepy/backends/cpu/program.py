@@ -61,6 +61,8 @@ class Program:
         self.addresses: list[tuple[int, Buffer]] = []
         """The words that are offsets into a buffer."""
         self.arena_buffers: list[Buffer] = []
+        self.barely_used: set[Buffer] = set()
+        """Those with room for a worst case. Pages that are never touched take no memory."""
         self.scratch_ends = [0]
         self._clock = 0
         self._externals = 0

@@ -28,6 +28,7 @@ def _build(scales: tuple[float, ...], program: Program, points: Tensor, tables: 
     names, known, slots, followers, following = (
         program.temporary((items * length,)) for length in (2 * span, 2 * span, size, span, families * span)
     )
+    program.barely_used.update(x.buffer for x in (known, slots, followers, following))
     common = {"span": span, "tables": tables, "families": families}
     index = {"slots": slots, "size": size, "known": known}
     points = strided.dense(program, points, natural(len(points.shape)))
@@ -63,6 +64,7 @@ def apply(lowering: Lowering, op: ops.LatticeFilter, inputs: Sequence[Value], ou
     # There is room for every pixel to have vertices of its own. Few do, so most of these pages are never touched.
     room = images * families * span * vectors * program.lanes
     values = lowering.shared(("vertices", families, room), partial(program.temporary, (room,)))
+    program.barely_used.update((tables.buffer, values.buffer))
     further = tables, int(points.shape[0] == 1), span, values
     static = {"families": families, "vectors": vectors}
     tasks = _splatting_tasks(images, families, program.machine.threads)
