@@ -8,7 +8,7 @@ Each size runs in a fresh process on one thread. Times are processor seconds, an
 import argparse
 import contextlib
 import cProfile
-import io
+import gc
 import json
 import os
 import pstats
@@ -144,7 +144,7 @@ def picture_stages(case: str, count: int) -> Stages:
     import caffepy.tools.running  # noqa: F401 (so that importing is not timed)
 
     yield ""
-    with contextlib.redirect_stdout(io.TextIOWrapper(open(os.devnull, "wb"))):
+    with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere), contextlib.redirect_stderr(nowhere):
         main(command.split(), standalone_mode=False)
     yield "all"
 
@@ -154,7 +154,9 @@ def measure(case: str, count: int, profile: bool) -> dict[str, float]:
     watching = profiler if profile else contextlib.nullcontext()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), watching:
         for stage in (net_stages if case in NETS else picture_stages)(case, count):
-            figures[stage], start = time.process_time() - start, time.process_time()
+            figures[stage] = time.process_time() - start
+            gc.collect()  # So that no stage pays for the one before.
+            start = time.process_time()
     if profile:
         pstats.Stats(profiler, stream=sys.stderr).sort_stats("tottime").print_stats(12)
     del figures[""]

@@ -26,6 +26,8 @@ def as_errors() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *details, **more: note(f"warning: {message}")
+            # Pillow warns from half its limit on, which a camera's 100 megapixels pass.
+            warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
             yield
     except MemoryError as error:
         raise Error(f"out of memory: {error}", help="try a smaller input or batch size") from None

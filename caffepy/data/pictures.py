@@ -1,11 +1,12 @@
 """Decoding and resizing pictures as Caffe does."""
 
+import struct
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from caffepy import limits
 from caffepy.blob import Floats
@@ -16,6 +17,29 @@ Pixels = NDArray[np.uint8]
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def orientation(picture: Image.Image) -> object:
+    """Damaged EXIF data takes nothing from the pixels."""
+    try:
+        return picture.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return 1
+
+
+def _upright(picture: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also rewrites the other tags, and fails on some that cameras write."""
+    turn = _TURNS.get(orientation(picture))
+    return picture if turn is None else picture.transpose(turn)
 
 
 def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_deep_grey: bool = False) -> Image.Image:
@@ -28,9 +52,7 @@ def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_d
             # Pillow's own copy, and the array that is made of it.
             limits.require_memory(2 * len(file.getbands()) * file.width * file.height, "decoding it", help="")
             file.load()
-            picture: Image.Image = file
-            if mode:
-                ImageOps.exif_transpose(file, in_place=True)
+            picture = _upright(file) if mode else file
         if picture.mode == "F" or (picture.mode == "I" and file.format == "TIFF"):
             raise ValueError("its 32-bit values have no known range; give them as a .npy file")
         if picture.mode.startswith("I"):

@@ -4,8 +4,10 @@ protobuf's `text_format` is not used: it cannot say where a field stands, it ref
 and it takes `1_0` for ten, which Caffe does not.
 """
 
+import copy
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import cycle, islice
 from typing import Any, NoReturn
@@ -29,6 +31,7 @@ _BOOLS = {"true": True, "True": True, "t": True, "1": True, "false": False, "Fal
 _CLOSERS = {"{": "}", "<": ">"}
 _END = ""
 _DEEPEST = 50
+_LONG = 2**20
 
 
 class Prototxt:
@@ -44,10 +47,18 @@ class Prototxt:
         """The tokens of each top-level field as it is written, so that a [list] is one, and its name."""
         self._outermost = ("", 0)
         self._text = text
-        self._tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
         self._at = 0
         self._open: list[tuple[Any, int]] = []
+        if len(text) > _LONG:
+            copy.deepcopy(self)._try_start(type(message)())
+        self._tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
         self._fields(message, _END)
+
+    def _try_start(self, scratch: Message) -> None:
+        """A large file of the wrong kind fails at its start, and to split all of it into tokens would take long."""
+        self._tokens = [match[1] for match in islice(_TOKEN.finditer(self._text), 4096)]
+        with suppress(IndexError):
+            self._fields(scratch, _END)
 
     def locate(self, block: range, field: str = "", value: str | None = None) -> Place:
         """Where a field of the block stands, with that value if one is given; else the block's name or start."""

@@ -18,7 +18,7 @@ from caffepy.errors import IndexRangeError
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.layers.data import Feed
-from caffepy.net import segments
+from caffepy.net import collector, segments
 from caffepy.net.node import Node
 from caffepy.net.passes import ForwardPass, Run, Shapes
 from caffepy.net.planner import Planner
@@ -157,7 +157,8 @@ class Engine:
         if found is not None:
             self._cache.move_to_end(key)
             return found
-        found = self._cache[key] = make(*arguments)
+        with collector.paused():
+            found = self._cache[key] = make(*arguments)
         if len(self._cache) > self._most_cached:
             self._cache.popitem(last=False)
         return found

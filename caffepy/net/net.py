@@ -18,7 +18,7 @@ from caffepy.formats.files import PathLike
 from caffepy.layers.context import Permissions
 from caffepy.layers.data import MemoryData
 from caffepy.layers.registry import LayerType
-from caffepy.net import loading
+from caffepy.net import collector, loading
 from caffepy.net.engine import Engine
 from caffepy.net.structure import Structure
 from caffepy.schema import messages as pb
@@ -27,6 +27,7 @@ from caffepy.schema import messages as pb
 class Net:
     """`Net(prototxt, phase, weights=caffemodel)`, or in pycaffe's older order `Net(prototxt, caffemodel, phase)`."""
 
+    @collector.paused()
     def __init__(
         self,
         network_file: PathLike | netfile.NetFile,

@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from caffepy.blob import Floats, Shape
 from caffepy.data.batches import in_parallel
 from caffepy.data.databases import Database, Record, write_database
 from caffepy.data.image_lists import Listed
-from caffepy.data.pictures import Pixels, read_planes
+from caffepy.data.pictures import Pixels, orientation, read_planes
 from caffepy.data.records import datum_planes, parse_datum, record_name
 from caffepy.errors import Error, FileError, InputError
 from caffepy.formats import files
@@ -33,7 +33,7 @@ def _encoded(path: Path, planes: Pixels, encoding: str, resized: bool) -> bytes:
     if encoding == OWN_ENCODING:
         with Image.open(path) as file:
             encoding = file.format if file.format in ("JPEG", "BMP") else "PNG"
-            upright = file.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            upright = orientation(file) == 1
             plain = file.mode == ("L" if len(planes) == 1 else "RGB") and not file.has_transparency_data
             if upright and plain and not resized and file.format == encoding:
                 return bytes(files.read(path))

@@ -8,6 +8,7 @@ import numpy as np
 
 from caffepy.blob import Floats, Shape
 from caffepy.data.pictures import read_picture, resize
+from caffepy.data.sizes import check_batch
 from caffepy.errors import InputError
 from caffepy.formats.blobproto import read_blob
 from caffepy.tools.arrays import read_npy
@@ -86,6 +87,10 @@ class Preparation:
             return mean, text
         mean = mean.mean((1, 2), np.float64, keepdims=True).astype(np.float32)
         return mean, ",".join(f"{value:g}" for value in mean.flat) + source
+
+    def check_batch(self, pictures: int) -> None:
+        if self.size:
+            check_batch(pictures, (self._channels, *self.size))
 
     def __call__(self, path: Path) -> tuple[Floats, tuple[int, int]]:
         """The input, and the picture's own width and height."""

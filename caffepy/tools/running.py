@@ -119,6 +119,8 @@ class Job:
         if not preparations and (annotate or recipe != Recipe()):
             raise InputError("--mean, --scale, --rgb, --size and --annotate apply to pictures, and none was given")
         self.count = self._inputs.count if self._inputs else 1
+        for preparation in preparations.values():
+            preparation.check_batch(min(self._batch_size, self.count))
         self.notes = [
             f"{text}{f' (settings in {own.path})' if own.path else ''}" for text in {*map(str, preparations.values())}
         ]
