@@ -109,8 +109,8 @@ def net_stages(case: str, count: int) -> Stages:
     yield "backward"
     net.save("net.caffemodel")
     net.copy_from("net.caffemodel")
-    yield "save, load"
     del net, file
+    yield "save, load"
     solver = make_solver("solver.prototxt")
     yield "solver"
     solver.step(1)
