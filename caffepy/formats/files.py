@@ -23,12 +23,19 @@ def size_of(path: PathLike) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
+def _named(path: PathLike) -> PathLike:
+    """Python refuses such a name with a ValueError."""
+    if "\0" in os.fspath(path):
+        raise FileError(f"{os.fspath(path)!r} cannot be a file's name, since it holds a zero byte")
+    return path
+
+
 def read(path: PathLike, most: int = -1) -> memoryview:
     """The file's bytes, or the first `most`. It refuses what failed downloads leave in a model's place."""
     size = size_of(path) if most < 0 else min(most, size_of(path))
     limits.require_memory(size, f"reading {path}", help="")
     try:
-        with open(path, "rb") as file:
+        with open(_named(path), "rb") as file:
             # NumPy asks for huge pages, which makes large files several times as quick to read.
             content = np.fromfile(file, np.uint8, size).data if file.seekable() else memoryview(file.read(most))
     except OSError as error:
@@ -104,7 +111,7 @@ def check_message_size(path: PathLike, size: int, action: str, help: str) -> Non
 
 def check_writable(path: PathLike, help: str = "") -> None:
     """So that a long job fails before it starts, rather than at its end."""
-    probe = _partial(Path(os.path.realpath(path)))
+    probe = _partial(Path(os.path.realpath(_named(path))))
     try:
         probe.touch(exist_ok=False)
         probe.unlink()
@@ -119,7 +126,7 @@ def _partial(target: Path) -> Path:
 @contextmanager
 def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete and on disk."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(_named(path)))
     partial = _partial(target)
     try:
         if target.exists() and not target.is_file():
