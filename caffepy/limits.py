@@ -7,7 +7,7 @@ from pathlib import Path
 from caffepy.errors import LimitError
 
 MOST_LAYERS = 100_000
-MOST_UNROLLED = 100_000
+MOST_UNROLLED = 50_000
 """Parts that one layer is spelt out in, such as time steps."""
 LARGEST_PROTOTXT = 2**26
 LARGEST_TEXT = 2**31

@@ -6,6 +6,7 @@ The bottoms are x (T, N, ...), cont (T, N), perhaps a static input (N, ...), and
 
 from collections.abc import Sequence
 
+from caffepy import limits
 from caffepy.errors import FieldError, ShapeError
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
@@ -13,7 +14,6 @@ from caffepy.graph.expr import Expr, where
 from caffepy.layers.arithmetic import project
 from caffepy.layers.context import LayerContext, positive, require_rank
 from caffepy.layers.registry import register
-from caffepy.layers.unrolling import unrolled
 
 
 class _Sequence:
@@ -24,7 +24,7 @@ class _Sequence:
         x, cont, *rest = bottoms
         require_rank(x, 2)
         steps, streams, size = *x.shape[:2], positive("num_output", options.num_output)
-        unrolled(steps, "time steps")
+        limits.require_unrollable(steps, "time steps")
         exposed = len(states) if options.expose_hidden else 0
         if len(rest) - exposed not in (0, 1):
             raise FieldError(

@@ -2,6 +2,7 @@
 
 import math
 
+from caffepy import limits
 from caffepy.errors import FieldError, ShapeError
 from caffepy.graph import ops
 from caffepy.graph.core import Value
@@ -9,7 +10,6 @@ from caffepy.graph.expr import where
 from caffepy.layers.context import LayerContext, canonical_axis, positive, require_rank
 from caffepy.layers.convolution import on_images, window_of
 from caffepy.layers.registry import register
-from caffepy.layers.unrolling import unrolled
 
 
 @register("Im2col")
@@ -17,7 +17,7 @@ def im2col(layer: LayerContext, x: Value) -> Value:
     """Each channel becomes one channel for each position in the kernel."""
     axis = canonical_axis(layer.spec.convolution_param.axis, x)
     window = window_of(layer.spec.convolution_param, x.rank - axis - 1)
-    unrolled(math.prod(window.kernel), "positions in its kernel")
+    limits.require_unrollable(math.prod(window.kernel), "positions in its kernel")
 
     def unfold(x: Value) -> Value:
         padded = ops.Reshape(2, 2, (1,))(ops.pad(x, window.pad, window.pad))
@@ -34,7 +34,7 @@ def _blocks(x: Value, axis: int, block: int, stride: int, pad: int) -> Value:
     x = ops.pad(x, [pad, *later], [max(0, reach + block - 1 - pad - x.shape[axis]), *later])
     if count == 1:
         return ops.Reshape(axis, axis, (1,))(ops.take(x, [(0, block, 1)], axis))
-    unrolled(block, "pixels along a side of a block")
+    limits.require_unrollable(block, "pixels along a side of a block")
     x = ops.Reshape(axis + 1, axis + 1, (1,))(x)
     return ops.concat([ops.take(x, [(at, at + reach, stride)], axis) for at in range(block)], axis + 1)
 
