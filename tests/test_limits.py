@@ -332,6 +332,11 @@ def test_the_collector_is_left_as_it_was(switch):
         gc.enable()
 
 
+def test_concats_inside_each_other():
+    net = build(source("x0", 1, 1), *(layer("Concat", f"x{at + 1}", f"x{at} x0") for at in range(1200)))
+    assert net.forward(x0=np.full((1, 1), 7))["x1200"].tolist() == [[7] * 1201]
+
+
 def test_a_net_with_many_host_layers_keeps_its_plans(monkeypatch):
     dummy = "dummy_data_param { shape { dim: 2 } }"
     pairs = [

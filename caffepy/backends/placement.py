@@ -46,19 +46,25 @@ class Placement(ABC):
 
     def place(self, value: Value, order: Shape) -> Tensor:
         """Memory for a value, with the axes in this order: inside its Concat or the caller's array if that suits."""
-        if value in self.tensors:
-            return self.tensors[value]
+        nested = [value]  # Concats may lie in each other thousands deep.
+        while nested[-1] not in self.tensors and nested[-1] in self.joined:
+            nested.append(self.joined[nested[-1]][0])
+        for inner in reversed(nested):
+            if inner not in self.tensors:
+                self.tensors[inner] = self._new_place(inner, order)
+        return self.tensors[value]
+
+    def _new_place(self, value: Value, order: Shape) -> Tensor:
         tensor = None
         if value in self.joined:
             whole, part = self.joined[value]
             assert isinstance(whole.op, ops.Concat)
-            tensor = self.place(whole, order).sliced([part], whole.op.axis)
+            tensor = self.tensors[whole].sliced([part], whole.op.axis)
             tensor = tensor if tensor.order == Tensor.dense(tensor.buffer, value.shape, order).order else None
         elif value in self.results and self.results[value].is_dense(order):
             tensor = self.results[value]
         if tensor is None or tensor.buffer.number_type != self.number_type(value):
             tensor = self.temporary(value, order)
-        self.tensors[value] = tensor
         return tensor
 
     def dense(self, value: Value, order: Shape | None = None) -> Tensor:
