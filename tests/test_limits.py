@@ -248,6 +248,13 @@ def test_too_many_layers(monkeypatch):
         build('layer: [{ type: "Input" }, {}, {}, {}]')
 
 
+def test_too_many_time_steps(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_UNROLLED", 5)
+    net = build(source("x", 5, 1, 1), source("c", 5, 1), layer("RNN", "y", "x c", "recurrent_param { num_output: 1 }"))
+    with pytest.raises(caffepy.LimitError, match="has 6 time steps, but a layer may have at most 5"):
+        net.infer({"x": np.ones((6, 1, 1)), "c": np.ones((6, 1))})
+
+
 def test_a_long_prototxt_is_read_whole():
     net = build(SMALL, layer("ReLU", "x", "x") * 400, "#" * 2**20, "\n", layer("TanH", "y", "x"))
     assert len(net.layers) == 402
