@@ -1,7 +1,7 @@
 """Loads and runs the conformance cases with one file damaged, between guard pages.
 
-    python tests/fuzzing.py FIRST STOP      counts the outcomes of these seeds, and shows each kind of fault
-    python tests/fuzzing.py SEED            runs one here, and leaves its files
+python tests/fuzzing.py FIRST STOP      counts the outcomes of these seeds, and shows each kind of fault
+python tests/fuzzing.py SEED            runs one here, and leaves its files
 """
 
 import contextlib
@@ -139,7 +139,10 @@ def _solver():
 
 def _run_solver(settings):
     solver = _solver()
-    if not all(map(_is_small, (solver.net, *solver.test_nets))) or max([solver.param.iter_size, *solver.param.test_iter]) > 20:
+    if (
+        not all(map(_is_small, (solver.net, *solver.test_nets)))
+        or max([solver.param.iter_size, *solver.param.test_iter]) > 20
+    ):
         return "built"
     if "restore" in settings:
         solver.restore(settings["restore"])

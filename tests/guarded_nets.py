@@ -1,6 +1,6 @@
 """Random nets between guard pages, against the float64 reference.
 
-    python tests/guarded_nets.py FIRST STOP
+python tests/guarded_nets.py FIRST STOP
 """
 
 import contextlib

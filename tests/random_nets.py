@@ -33,7 +33,15 @@ class RandomNet:
 
     def steps(self):
         steps = [self.convolution] * 4 + [self.same_size, self.depthwise, self.deconvolution, self.pooling]
-        return [*steps, self.residual, self.bottleneck, self.inception, self.normalisation, self.rearrangement, self.gate]
+        return [
+            *steps,
+            self.residual,
+            self.bottleneck,
+            self.inception,
+            self.normalisation,
+            self.rearrangement,
+            self.gate,
+        ]
 
     def inputs(self, seed, shape=None):
         return {"data": np.random.default_rng(seed).standard_normal(shape or self.shapes["data"])}
