@@ -17,7 +17,7 @@ from caffepy.errors import IndexRangeError
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.layers.data import Feed
-from caffepy.net import segments
+from caffepy.net import collector, segments
 from caffepy.net.estate import Estate
 from caffepy.net.node import Node
 from caffepy.net.passes import ForwardPass, Shapes, compile_pass
@@ -29,6 +29,7 @@ from caffepy.settings import Settings
 
 T = TypeVar("T")
 _MOST_CACHED = 128
+_CACHED_PER_CUT = 16  # Each host layer or dynamic one starts a segment, and all their plans have to stay.
 _PASSES_WATCHED = 16  # For how long a blob stays in the plan once nobody reads it or holds a view of it.
 
 
@@ -85,6 +86,8 @@ class Engine:
         self._mode = settings.default_device
         self.settings = choose()
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
+        cuts = sum(bool(node.host or node.layer.kind.dynamic) for node in self._nodes)
+        self._most_cached = max(_MOST_CACHED, _CACHED_PER_CUT * cuts)
         self._copies: defaultdict[int, defaultdict[Storage, Storage]] = defaultdict(partial(defaultdict, Storage))
         self._watched: dict[Storage, int] = {}
         self._passes = 0
@@ -158,8 +161,9 @@ class Engine:
         if found is not None:
             self._cache.move_to_end(key)
             return found
-        found = self._cache[key] = make(*arguments)
-        if len(self._cache) > _MOST_CACHED:
+        with collector.paused():
+            found = self._cache[key] = make(*arguments)
+        if len(self._cache) > self._most_cached:
             self._cache.popitem(last=False)
         return found
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from functools import partial
 
+from caffepy import limits
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.coordinates import spell_crops
@@ -27,6 +28,7 @@ class Structure:
         if file.net.quantize:
             warnings.warn(f"{file.path}: quantize is not honoured, so the net runs in floating point", stacklevel=1)
         self._kinds = kinds
+        self._folders = file.folders
         self.name = file.net.name
         self.path = file.path
         self.force_backward = file.net.force_backward
@@ -60,10 +62,8 @@ class Structure:
 
     def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
-        node = Node(
-            entry,
-            LayerContext(spec, phase, permissions, partial(self._share, self._shared), self._kinds.get(spec.name)),
-        )
+        share, kind = partial(self._share, self._shared), self._kinds.get(spec.name)
+        node = Node(entry, LayerContext(spec, phase, permissions, share, kind, self._folders))
         for field, given, wanted in (
             ("loss_weight", len(node.loss_weights), len(node.top_names)),
             ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),
@@ -71,8 +71,9 @@ class Structure:
             if given != wanted:
                 raise FieldError(field, f"must be left out or given {wanted} times, got {given}")
         node.bottoms = [self.blobs[name] for name in spec.bottom]
+        repeats_a_top = len(spec.top) != len(set(spec.top))
         for name in node.top_names:
-            if name not in entry.overwrites or len(spec.top) != len(set(spec.top)):
+            if name not in entry.overwrites or repeats_a_top:
                 if name in self.blobs and name != UNNAMED_TOP:
                     help = "rename it, or make it this layer's bottom too to work in place"
                     raise FieldError("top", f'"{name}" is already the top of another layer', value=name, help=help)
@@ -115,6 +116,8 @@ class Structure:
                         top.storage = node.bottoms[0].storage
 
     def finish(self) -> None:
+        losses = sum(top.count for node in self.nodes for top in node.loss_tops)
+        limits.require_memory(4 * losses, "the tops that have a loss_weight")
         for node in self.nodes:
             if (given := len(node.layer.spec.param)) > (blobs := len(node.layer.blobs)):
                 raise node.blame(FieldError("param", f"is given {given} times, but the layer has {blobs} blobs"))

@@ -119,6 +119,8 @@ class Job:
         if not preparations and (annotate or recipe != Recipe()):
             raise InputError("--mean, --scale, --rgb, --size and --annotate apply to pictures, and none was given")
         self.count = self._inputs.count if self._inputs else 1
+        for preparation in preparations.values():
+            preparation.check_batch(min(self._batch_size, self.count))
         self.notes = [
             f"{text}{f' (settings in {own.path})' if own.path else ''}" for text in {*map(str, preparations.values())}
         ]
@@ -150,7 +152,7 @@ class Job:
         net = self._net
         if self._inputs is None:
             if not job.rank:
-                outputs = net.infer(random_inputs(net, self._seed), self._blobs)
+                outputs = net.infer(random_inputs(net, self._seed, self._blobs), self._blobs)
                 sample = Sample("random data" if net.inputs else "the first batch")
                 findings = {name: Finding(values) for name, values in outputs.items()}
                 yield _Outcome(0, [sample], [findings], {name: (values, 0) for name, values in outputs.items()})
