@@ -104,9 +104,9 @@ def _is_small(net):
 
 
 def _has_large_batches():
-    """Building a net reads its first batch."""
+    """Such a batch is legal, and building the net reads one."""
     texts = b"".join(path.read_bytes() for path in Path().glob("*.prototxt"))
-    return bool(re.search(rb"(batch_size|new_height|new_width|crop_size|rand_skip): *\d{5}", texts))
+    return bool(re.search(rb"(batch_size|new_height|new_width|crop_size|rand_skip): *\d{5,8}\b", texts))
 
 
 def _run_net(chance, settings):
