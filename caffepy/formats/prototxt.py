@@ -146,7 +146,7 @@ class Prototxt:
         known = message.DESCRIPTOR.fields_by_name
         while (name := self._next()) != closer:
             start = self._at - 1
-            if name not in known:
+            if not name.isascii() or name not in known:  # protobuf cannot look up a surrogate.
                 self._unknown_field(message, start)
                 continue
             field = known[name]
