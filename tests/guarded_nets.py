@@ -13,7 +13,7 @@ import guard_pages
 import numpy as np
 import pytest
 from random_fork_nets import RandomForkNet
-from random_nets import RandomNet, smooth
+from random_nets import RandomNet, RandomWideNet, smooth
 from support import assert_close, build, randomise
 from sweeps import sweep
 from test_sparse_kernels import prune
@@ -21,10 +21,11 @@ from test_sparse_kernels import prune
 import caffepy
 from caffepy.backends.cpu.backend import CpuPlan
 from caffepy.backends.cpu.jit import target
-from caffepy.backends.cpu.lowering import break_even, choices
+from caffepy.backends.cpu.kernels.product import BLOCK
+from caffepy.backends.cpu.lowering import break_even, choices, skipping
 from caffepy.backends.cpu.program import Program
 
-REPLAYED = "a replayed tape"
+PATHS = REPLAYED, SEPARABLE = "a replayed tape", "depthwise rows in scratch memory"
 HOSTILE = [np.nan, np.inf, -np.inf, 3e38, -3e38, 2.0**31, -(2.0**31), 2.0**63, 2.0**24, 1e6, -1, -2, 1e-42]
 
 
@@ -65,6 +66,13 @@ def _compare_other_sizes(nets, generated, seed):
             _compare_forward(nets, generated.inputs(seed, shape), generated.text)
 
 
+def _in_bf16(generated, seed):
+    """Too coarse for the reference, so this is compared with itself outside the guards."""
+    if seed % 2 or not target.chosen().has_bf16:
+        return {}
+    return randomise(build(generated.text, threads=2, precision="bf16"), seed).infer(generated.inputs(seed))
+
+
 def _survive_hostile_values(net, inputs, seed):
     random = np.random.default_rng(seed)
     for name, values in inputs.items():
@@ -81,22 +89,27 @@ def kernel_name(function):
 
 
 def check_seed(seed):
-    """Gives the kernels that it launched. The seed modulo 12 chooses the generator, instruction set and side."""
+    """Gives the kernels that it launched. The seed's remainders choose the generator, instruction set and side."""
     isas, launched, launch, resized = list(target.available()), set(), Program.launch, CpuPlan.resized
-    generated, sparse = (RandomNet, RandomForkNet)[seed % 2](seed, most_weights=2_000_000), seed % 14 in (0, 1, 8, 10)
+    kind = RandomForkNet if seed % 2 else RandomWideNet if seed // 12 % 3 == 2 else RandomNet
+    generated, sparse = kind(seed, most_weights=2_000_000), seed % 14 in (0, 1, 8, 10)
 
     def noting(program, parts, *rest):
         launched.update(kernel_name(part.call.kernel.function) for part in parts)
+        launched.update([SEPARABLE] * any(part.call.static.count(BLOCK) for part in parts))
         launch(program, parts, *rest)
 
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
         patch.setenv("CAFFEPY_ISA", isas[seed % 3 % len(isas)])
         patch.setattr(Program, "launch", noting)
         patch.setattr(CpuPlan, "resized", lambda *given: launched.add(REPLAYED) or resized(*given))
+        patch.setattr(skipping, "first_cache", lambda: 48 * 1024)
         if sparse:
             patch.setattr(break_even, "_MARGIN", math.inf)
             patch.setattr(choices, "_DENSEST", 1)
+        unguarded = _in_bf16(generated, seed)
         guard_pages.install(patch, guard_pages.SIDES[seed // 2 % 2])
+        np.testing.assert_equal(_in_bf16(generated, seed), unguarded)
         inputs, text = generated.inputs(seed), "force_backward: true\n" + generated.text
         nets = _nets(text, seed, sparse)
         _compare_forward(nets, inputs, text)

@@ -167,3 +167,20 @@ class RandomNet:
         squeezed = self.add("Pooling", x, "pooling_param { pool: AVE global_pooling: true }")
         weights = self.add("Sigmoid", self.filter(squeezed, self.shapes[x][1], "kernel_size: 1"))
         return self.add("Axpy", f"{weights} {x} {x}")
+
+
+class RandomWideNet(RandomNet):
+    """Wide enough to skip a ReLU's zeros, with depthwise layers in front of 1x1 ones, as in MobileNet."""
+
+    def steps(self):
+        return [self.rectified, self.separable]
+
+    def channels(self):
+        return self.random.choice([3, 64, 70, 120, 128, 128, 150, 250])
+
+    def rectified(self, x):
+        x = self.filter(x, self.channels(), self.random.choice(["kernel_size: 1", self.geometry()]))
+        return self.add("ReLU", self.add("Power", x, "power_param { shift: -0.5 }"))
+
+    def separable(self, x):
+        return self.filter(self.add("ReLU", self.depthwise(x)), self.channels(), "kernel_size: 1")

@@ -13,6 +13,7 @@ from sweeps import assert_no_fault, sweep
 
 import caffepy
 from caffepy.backends.cpu import kernels
+from caffepy.backends.cpu.jit import target
 from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.program import Program
 from caffepy.backends.tensors import ARENA, FIRST_EXTERNAL, FIXED, SCRATCH, Tensor
@@ -25,12 +26,14 @@ SEEDS = [108, 109, 26, 27, 64, 77, 30, 43, 116, 9, 118, 59]  # One of each remai
 def all_kernels():
     modules = [importlib.import_module(f"{kernels.__name__}.{x.name}") for x in pkgutil.iter_modules(kernels.__path__)]
     found = [x.function for module in modules for x in vars(module).values() if isinstance(x, Kernel)]
-    return {guarded_nets.kernel_name(function) for function in found}
+    names = {guarded_nets.kernel_name(function) for function in found}
+    return {name for name in names if target.chosen().has_bf16 or not name.startswith("pairs.")}
 
 
 def test_random_nets_keep_every_kernel_in_bounds():
     launched = set().union(*assert_no_fault(guarded_nets.check_seed, SEEDS))
-    assert not {guarded_nets.REPLAYED, *all_kernels()} - launched, "add a seed that launches it"
+    if "avx512" in target.available():  # The seeds were chosen for the kernels that it gets.
+        assert not {*guarded_nets.PATHS, *all_kernels()} - launched, "add a seed that launches it"
 
 
 @pytest.mark.parametrize(
@@ -122,5 +125,5 @@ def test_regions_are_refused_on_a_map_whose_side_rounds_up_as_a_float():
     ],
 )
 def test_a_layer_that_would_unroll_without_end_is_refused(text):
-    with pytest.raises(caffepy.NetError, match="but the limit is"):
+    with pytest.raises(caffepy.Error, match="at most 50,000"):
         build(text)
