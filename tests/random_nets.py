@@ -1,7 +1,9 @@
 """Seeded nets of awkward sizes, with groups, branches and in-place chains."""
 
+import math
 import random
 
+import numpy as np
 from support import build, layer, source
 
 import caffepy
@@ -16,19 +18,35 @@ def smooth(text):
 
 
 class RandomNet:
-    def __init__(self, seed):
+    def __init__(self, seed, most_weights=math.inf):
+        self.most_weights = most_weights
         self.random = random.Random(seed)
         sizes = [self.random.randint(1, self.random.choice([9, 24, 45])) for _ in "hw"]
         shape = (self.random.choice([1, 1, 2, 3]), self.random.choice(CHANNELS[:14]), *sizes)
         self.text = source("data", *shape)
         self.shapes = {"data": shape}
-        steps = [self.convolution] * 4 + [self.same_size, self.depthwise, self.deconvolution, self.pooling]
-        steps += [self.residual, self.bottleneck, self.inception, self.normalisation, self.rearrangement, self.gate]
         x = "data"
         for _ in range(self.random.randint(2, 6)):
-            x = self.random.choice(steps)(x if self.random.random() < 0.85 else self.random.choice(list(self.shapes)))
+            step, maps = self.random.choice(self.steps()), [name for name in self.shapes if len(self.shapes[name]) == 4]
+            x = step(x if self.random.random() < 0.85 else self.random.choice(maps))
+        self.last = x
         if self.random.random() < 0.4:
             self.chain(self.add("InnerProduct", x, f"inner_product_param {{ num_output: {self.channels() * 5} }}"))
+
+    def steps(self):
+        steps = [self.convolution] * 4 + [self.same_size, self.depthwise, self.deconvolution, self.pooling]
+        return [
+            *steps,
+            self.residual,
+            self.bottleneck,
+            self.inception,
+            self.normalisation,
+            self.rearrangement,
+            self.gate,
+        ]
+
+    def inputs(self, seed, shape=None):
+        return {"data": np.random.default_rng(seed).standard_normal(shape or self.shapes["data"])}
 
     def channels(self):
         return self.random.choice(CHANNELS)
@@ -39,10 +57,11 @@ class RandomNet:
         top = bottoms if in_place else name
         text = self.text + layer(kind, name, bottoms, fields, top)
         try:
-            blob = build(text).blobs[top]
+            net = build(text)
         except caffepy.NetError:
             return bottoms.split()[0]
-        if blob.count > 400_000:
+        blob, weights = net.blobs[top], net.params.get(name, ())
+        if blob.count > 400_000 or any(x.count > self.most_weights for x in weights):
             return bottoms.split()[0]
         self.text, self.shapes[top] = text, blob.shape
         return top
@@ -148,3 +167,20 @@ class RandomNet:
         squeezed = self.add("Pooling", x, "pooling_param { pool: AVE global_pooling: true }")
         weights = self.add("Sigmoid", self.filter(squeezed, self.shapes[x][1], "kernel_size: 1"))
         return self.add("Axpy", f"{weights} {x} {x}")
+
+
+class RandomWideNet(RandomNet):
+    """Wide enough to skip a ReLU's zeros, with depthwise layers in front of 1x1 ones, as in MobileNet."""
+
+    def steps(self):
+        return [self.rectified, self.separable]
+
+    def channels(self):
+        return self.random.choice([3, 64, 70, 120, 128, 128, 150, 250])
+
+    def rectified(self, x):
+        x = self.filter(x, self.channels(), self.random.choice(["kernel_size: 1", self.geometry()]))
+        return self.add("ReLU", self.add("Power", x, "power_param { shift: -0.5 }"))
+
+    def separable(self, x):
+        return self.filter(self.add("ReLU", self.depthwise(x)), self.channels(), "kernel_size: 1")

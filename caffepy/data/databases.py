@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
+from caffepy import locks
 from caffepy.errors import FileError
 
 Record = tuple[bytes, bytes]
@@ -42,15 +42,13 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.Lock()
+        self._lock = locks.new()
 
     @staticmethod
     def open(source: str | Path, backend: str | None = None) -> "Database":
         path = Path(source)
         if not os.path.exists(path):
-            raise FileError(
-                f"cannot read the database {path}: No such directory", help="paths start at the working directory"
-            )
+            raise FileError(f"cannot read the database {path}: No such directory")
         found = "LMDB" if (path / "data.mdb").is_file() else "LEVELDB" if (path / "CURRENT").is_file() else None
         if found is None:
             raise FileError(f"{path} is neither an LMDB nor a LevelDB folder")
@@ -112,6 +110,10 @@ class _LevelDb(Database):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with _failing_as("read", path, _plyvel()):
+            # Opening writes new files into the folder, and the library would follow a link that has such a name.
+            for link in filter(Path.is_symlink, path.iterdir()):
+                help = "copy the folder with `cp -rL`, if you trust it"
+                raise FileError(f"{link} is a link, through which LevelDB could overwrite another file", help=help)
             self._handle = _plyvel().DB(str(path), max_open_files=74)  # The fewest; it maps each one.
 
     def read(self, start: bytes, count: int, values: bool = True) -> list[Record]:

@@ -1,19 +1,45 @@
 """Decoding and resizing pictures as Caffe does."""
 
+import struct
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
+from caffepy import limits
 from caffepy.blob import Floats
-from caffepy.errors import FileError
+from caffepy.data.sizes import check_batch
+from caffepy.errors import FileError, LimitError
 
 Pixels = NDArray[np.uint8]
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def orientation(picture: Image.Image) -> object:
+    """Damaged EXIF data takes nothing from the pixels."""
+    try:
+        return picture.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return 1
+
+
+def _upright(picture: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also rewrites the other tags, and fails on some that cameras write."""
+    turn = _TURNS.get(orientation(picture))
+    return picture if turn is None else picture.transpose(turn)
 
 
 def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_deep_grey: bool = False) -> Image.Image:
@@ -23,10 +49,10 @@ def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_d
     """
     try:
         with Image.open(source, formats=_FORMATS) as file:
+            # Pillow's own copy, and the array that is made of it.
+            limits.require_memory(2 * len(file.getbands()) * file.width * file.height, "decoding it", help="")
             file.load()
-            picture: Image.Image = file
-            if mode:
-                ImageOps.exif_transpose(file, in_place=True)
+            picture = _upright(file) if mode else file
         if picture.mode == "F" or (picture.mode == "I" and file.format == "TIFF"):
             raise ValueError("its 32-bit values have no known range; give them as a .npy file")
         if picture.mode.startswith("I"):
@@ -39,7 +65,10 @@ def decode_picture(source: Path | IO[bytes], name: str, mode: str | None, keep_d
         return picture if picture.mode == mode else picture.convert(mode)
     except UnidentifiedImageError:
         raise FileError(f"cannot read {name}: it is not a picture, or not in a known format") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        most = f"{2 * (Image.MAX_IMAGE_PIXELS or 0):,}"
+        raise FileError(f"cannot read {name}: it has more than the {most} pixels that a picture may have") from None
+    except (OSError, ValueError, SyntaxError, LimitError) as error:
         raise FileError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -76,6 +105,7 @@ def resize(pixels: NDArray[np.generic], height: int, width: int) -> Floats:
     """From (height, width, channels) to (channels, height, width), as Caffe and OpenCV do it: bilinear, with
     half-pixel centres, rounded to whole levels, and unlike Pillow with no antialiasing.
     """
+    check_batch(1, (pixels.shape[2], height, width))
     if pixels.shape[:2] == (height, width):
         return pixels.transpose(2, 0, 1).astype(np.float32)
     channels = map(np.ascontiguousarray, pixels.transpose(2, 0, 1))  # One at a time stays in the cache.

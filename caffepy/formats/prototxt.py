@@ -4,8 +4,10 @@ protobuf's `text_format` is not used: it cannot say where a field stands, it ref
 and it takes `1_0` for ten, which Caffe does not.
 """
 
+import copy
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import cycle, islice
 from typing import Any, NoReturn
@@ -15,6 +17,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from caffepy.errors import FormatError, Place, suggestion
+from caffepy.formats.files import to_bytes
 
 _TOKEN = re.compile(
     r"""(?:\s+|\#[^\n]*)*+
@@ -28,6 +31,7 @@ _BOOLS = {"true": True, "True": True, "t": True, "1": True, "false": False, "Fal
 _CLOSERS = {"{": "}", "<": ">"}
 _END = ""
 _DEEPEST = 50
+_LONG = 2**20
 
 
 class Prototxt:
@@ -43,10 +47,18 @@ class Prototxt:
         """The tokens of each top-level field as it is written, so that a [list] is one, and its name."""
         self._outermost = ("", 0)
         self._text = text
-        self._tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
         self._at = 0
         self._open: list[tuple[Any, int]] = []
+        if len(text) > _LONG:
+            copy.deepcopy(self)._try_start(type(message)())
+        self._tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
         self._fields(message, _END)
+
+    def _try_start(self, scratch: Message) -> None:
+        """A large file of the wrong kind fails at its start, and to split all of it into tokens would take long."""
+        self._tokens = [match[1] for match in islice(_TOKEN.finditer(self._text), 4096)]
+        with suppress(IndexError):
+            self._fields(scratch, _END)
 
     def locate(self, block: range, field: str = "", value: str | None = None) -> Place:
         """Where a field of the block stands, with that value if one is given; else the block's name or start."""
@@ -106,6 +118,7 @@ class Prototxt:
         start, stop = spans[min(first, len(spans) - 1)][0], spans[-1][1]
         line_start = self._text.rfind("\n", 0, start) + 1
         line = self._text[line_start:].partition("\n")[0].rstrip()
+        line = re.sub("[\udc80-\udcff]", "\ufffd", line)
         length = max(1, min(stop, line_start + len(line)) - start)
         return Place(self.path, self._text.count("\n", 0, start) + 1, start - line_start + 1, length, line)
 
@@ -133,7 +146,7 @@ class Prototxt:
         known = message.DESCRIPTOR.fields_by_name
         while (name := self._next()) != closer:
             start = self._at - 1
-            if name not in known:
+            if not name.isascii() or name not in known:  # protobuf cannot look up a surrogate.
                 self._unknown_field(message, start)
                 continue
             field = known[name]
@@ -225,7 +238,8 @@ class Prototxt:
         pieces = []
         while len(token := self._tokens[self._at]) > 1 and token[0] in "\"'":
             self._at += 1
-            pieces.append(text_encoding.CUnescape(token[1:-1]) if "\\" in token else token[1:-1].encode())
+            piece = to_bytes(token[1:-1])
+            pieces.append(text_encoding.CUnescape(piece.decode(errors="replace")) if "\\" in token else piece)
         if not pieces:
             help = f'write "{token}"' if token.isidentifier() else ""
             self._expected(f"text in straight quotes, on one line, for {field.name}", self._at, help)

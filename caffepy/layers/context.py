@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from caffepy import settings
+from caffepy import locks, settings
 from caffepy.blob import Parameter, Shape, Storage, Weights, shape_fault
 from caffepy.errors import FieldError, ShapeError
+from caffepy.formats.paths import Folders
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
 from caffepy.graph.sizes import refuse_recording
@@ -66,8 +66,11 @@ class LayerContext:
         permissions: Permissions,
         on_new_parameter: Callable[["LayerContext", Parameter], None],
         kind: registry.LayerType | None = None,
+        folders: Folders = (),
     ) -> None:
         self.spec = spec
+        self.folders = folders
+        """Where to look for the files that it names."""
         self.permissions = permissions
         self.kind = kind or registry.kind_of(spec, permissions.run_python)
         self.training = (spec.phase if spec.HasField("phase") else phase) == pb.TRAIN
@@ -92,7 +95,7 @@ class LayerContext:
     def type(self) -> str:
         return self.kind.name
 
-    @cached_property
+    @locks.cached_property
     def stream(self) -> Stream:
         return Stream(settings.next_seed())
 
@@ -117,6 +120,7 @@ class LayerContext:
             if fault := shape_fault(top.shape):
                 raise ShapeError(f"its output of shape {top.shape} {fault}")
         self.stateful = bool(graph.updates or graph.preparations)
+        self._graph, self._updated = LayerGraph((), [], {}, []), {}  # Its preparations refer back to the layer.
         return LayerGraph(tops, *graph[1:])
 
     def param(self, shape: Shape, filler: fillers.Filler = 0, *, learned: bool = True) -> Value:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from caffepy import limits
 from caffepy.blob import Blob, Floats
 from caffepy.data.batches import Batch, Prefetcher, Source
 from caffepy.data.records import Records
@@ -47,13 +48,13 @@ class Feed(Layer):
 
 
 def _transformer(layer: LayerContext) -> Transformer:
-    return Transformer(layer.spec.transform_param, layer.training)
+    return Transformer(layer.spec.transform_param, layer.training, layer.folders)
 
 
 @register_host("Data", bottoms=0, tops=(1, 2))
 def data(layer: LayerContext) -> Feed:
     options = layer.spec.data_param
-    return Feed(layer, options.batch_size, Records(options, _transformer(layer)))
+    return Feed(layer, options.batch_size, Records(options, _transformer(layer), layer.folders))
 
 
 @register_host("ImageData", bottoms=0, tops=2)
@@ -61,7 +62,7 @@ def image_data(layer: LayerContext) -> Feed:
     from caffepy.data.image_lists import ImageList
 
     options = layer.spec.image_data_param
-    return Feed(layer, options.batch_size, ImageList(options, _transformer(layer)))
+    return Feed(layer, options.batch_size, ImageList(options, _transformer(layer), layer.folders))
 
 
 @register_host("WindowData", bottoms=0, tops=2)
@@ -69,7 +70,7 @@ def window_data(layer: LayerContext) -> Feed:
     from caffepy.data.windows import Windows
 
     options = layer.spec.window_data_param
-    return Feed(layer, options.batch_size, Windows(options, _transformer(layer)))
+    return Feed(layer, options.batch_size, Windows(options, _transformer(layer), layer.folders))
 
 
 @register_host("HDF5Data", bottoms=0, tops=(1, None))
@@ -80,7 +81,7 @@ def hdf5_data(layer: LayerContext) -> Feed:
     if layer.spec.HasField("transform_param"):
         raise FieldError("transform_param", "does not apply to HDF5Data", help="store the data as the net needs it")
     options = layer.spec.hdf5_data_param
-    return Feed(layer, options.batch_size, Hdf5Rows(options, list(layer.spec.top)))
+    return Feed(layer, options.batch_size, Hdf5Rows(options, list(layer.spec.top), layer.folders))
 
 
 @register_host("MemoryData", bottoms=0, tops=2)
@@ -146,6 +147,7 @@ class DummyData(Layer):
     def setup(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
         for blob, shape in zip(top, self._shapes, strict=True):
             blob.reshape(*shape)
+        limits.require_memory(4 * sum(blob.count for blob in top[: len(self._fillers)]), "its tops")
         for blob, spec in zip(top, self._fillers, strict=False):
             fillers.filler(spec, blob.shape, [0])(blob.data)
 

@@ -6,6 +6,7 @@ The bottoms are x (T, N, ...), cont (T, N), perhaps a static input (N, ...), and
 
 from collections.abc import Sequence
 
+from caffepy import limits
 from caffepy.errors import FieldError, ShapeError
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
@@ -23,6 +24,7 @@ class _Sequence:
         x, cont, *rest = bottoms
         require_rank(x, 2)
         steps, streams, size = *x.shape[:2], positive("num_output", options.num_output)
+        limits.require_unrollable(steps, "time steps")
         exposed = len(states) if options.expose_hidden else 0
         if len(rest) - exposed not in (0, 1):
             raise FieldError(

@@ -1,6 +1,7 @@
 """pycaffe's Net."""
 
 import os
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -18,7 +19,7 @@ from caffepy.formats.files import PathLike
 from caffepy.layers.context import Permissions
 from caffepy.layers.data import MemoryData
 from caffepy.layers.registry import LayerType
-from caffepy.net import loading
+from caffepy.net import collector, loading
 from caffepy.net.engine import Engine
 from caffepy.net.structure import Structure
 from caffepy.schema import messages as pb
@@ -27,6 +28,7 @@ from caffepy.schema import messages as pb
 class Net:
     """`Net(prototxt, phase, weights=caffemodel)`, or in pycaffe's older order `Net(prototxt, caffemodel, phase)`."""
 
+    @collector.paused()
     def __init__(
         self,
         network_file: PathLike | netfile.NetFile,
@@ -75,6 +77,10 @@ class Net:
             self._built = self.engine
         if weights is not None:
             self.copy_from(weights)
+
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not exiting() and (engine := vars(self).get("_built")):
+            engine.release()
 
     @property
     def settings(self) -> settings.Settings:

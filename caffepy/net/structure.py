@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 
+from caffepy import limits
 from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.coordinates import spell_crops
@@ -14,6 +16,8 @@ from caffepy.net.node import UNNAMED_TOP, Node
 from caffepy.net.wiring import Entry, insert_splits, select_layers
 from caffepy.schema import messages as pb
 
+_Shared = dict[str, tuple[str, Parameter, pb.ParamSpec]]
+
 
 class Structure:
     """Parameters and shapes come from the first trace; `finish` follows that."""
@@ -24,13 +28,14 @@ class Structure:
         if file.net.quantize:
             warnings.warn(f"{file.path}: quantize is not honoured, so the net runs in floating point", stacklevel=1)
         self._kinds = kinds
+        self._folders = file.folders
         self.name = file.net.name
         self.path = file.path
         self.force_backward = file.net.force_backward
         self.nodes: list[Node] = []
         self.blobs: dict[str, Blob] = {}
         self.blob_names: list[str] = []
-        self._shared: dict[str, tuple[str, Parameter, pb.ParamSpec]] = {}
+        self._shared: _Shared = {}
         unread: set[str] = set()
         entries = select_layers(file, state)
         derived = spell_crops([x.spec for x in entries], [x.origin for x in entries], from_v1=file.from_v1)
@@ -57,7 +62,8 @@ class Structure:
 
     def _connect(self, entry: Entry, phase: int, permissions: Permissions) -> Node:
         spec = entry.spec
-        node = Node(entry, LayerContext(spec, phase, permissions, self._share, self._kinds.get(spec.name)))
+        share, kind = partial(self._share, self._shared), self._kinds.get(spec.name)
+        node = Node(entry, LayerContext(spec, phase, permissions, share, kind, self._folders))
         for field, given, wanted in (
             ("loss_weight", len(node.loss_weights), len(node.top_names)),
             ("propagate_down", len(spec.propagate_down) or len(spec.bottom), len(spec.bottom)),
@@ -65,8 +71,9 @@ class Structure:
             if given != wanted:
                 raise FieldError(field, f"must be left out or given {wanted} times, got {given}")
         node.bottoms = [self.blobs[name] for name in spec.bottom]
+        repeats_a_top = len(spec.top) != len(set(spec.top))
         for name in node.top_names:
-            if name not in entry.overwrites or len(spec.top) != len(set(spec.top)):
+            if name not in entry.overwrites or repeats_a_top:
                 if name in self.blobs and name != UNNAMED_TOP:
                     help = "rename it, or make it this layer's bottom too to work in place"
                     raise FieldError("top", f'"{name}" is already the top of another layer', value=name, help=help)
@@ -78,12 +85,14 @@ class Structure:
                 blob.shape = declared.shape
         return node
 
-    def _share(self, layer: LayerContext, parameter: Parameter) -> None:
+    @staticmethod
+    def _share(shared: _Shared, layer: LayerContext, parameter: Parameter) -> None:
+        """Layers hold it, so it must not hold the structure."""
         specs, position = layer.spec.param, len(layer.blobs)
         if position >= len(specs) or not (name := specs[position].name):
             return
         spec = specs[position]
-        owner_name, owner, agreed = self._shared.setdefault(name, (layer.spec.name, parameter, pb.ParamSpec()))
+        owner_name, owner, agreed = shared.setdefault(name, (layer.spec.name, parameter, pb.ParamSpec()))
         if owner.count != parameter.count or (owner.shape != parameter.shape and spec.share_mode != spec.PERMISSIVE):
             message = (
                 f'"{name}" is shared with the layer "{owner_name}" as {owner.shape}, but here it is {parameter.shape}'
@@ -107,6 +116,8 @@ class Structure:
                         top.storage = node.bottoms[0].storage
 
     def finish(self) -> None:
+        losses = sum(top.count for node in self.nodes for top in node.loss_tops)
+        limits.require_memory(4 * losses, "the tops that have a loss_weight")
         for node in self.nodes:
             if (given := len(node.layer.spec.param)) > (blobs := len(node.layer.blobs)):
                 raise node.blame(FieldError("param", f"is given {given} times, but the layer has {blobs} blobs"))
