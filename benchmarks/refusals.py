@@ -94,7 +94,10 @@ CASES: dict[str, tuple[str, Callable[[], str]]] = {
         "train solver --snapshot big",
         lambda: sparse("big", 3 * 2**30, b"\x08\x01") + layer("InnerProduct", "f0", "x", fields=FC(1)) + LOSS,
     ),
-    "snapshot size": ("train solver", lambda: source("x", 1, 25000) + layer("InnerProduct", "f0", "x", fields=FC(25000)) + LOSS),
+    "snapshot size": (
+        "train solver",
+        lambda: source("x", 1, 25000) + layer("InnerProduct", "f0", "x", fields=FC(25000)) + LOSS,
+    ),
     "memory: HDF5 weights": ("inspect w.h5", hollow_hdf5),
     "memory: weights": ("run net", lambda: TALL),
     "memory: weights, time": ("time net", lambda: TALL),

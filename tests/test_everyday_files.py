@@ -141,7 +141,9 @@ def test_a_comment_in_another_encoding_survives_a_rewrite():
     call("convert net old.prototxt old.prototxt")
     assert Path("old.prototxt").read_bytes().startswith(comment + b"layer")
     Path("bad.prototxt").write_bytes(b"layer { typo: 1 } " + comment)
-    assert "typo" in str(pytest.raises(caffepy.FormatError, caffepy.Net, "bad.prototxt").value).encode().decode()
+    with pytest.raises(caffepy.FormatError, match="typo") as caught:
+        caffepy.Net("bad.prototxt")
+    assert "# \ufffd" in str(caught.value), "the message can be printed"
 
 
 def test_from_another_folder(project, monkeypatch):

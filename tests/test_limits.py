@@ -333,7 +333,8 @@ def test_the_collector_is_left_as_it_was(switch):
     switch()
     try:
         build(SMALL, convolution("y", "x", 1)).forward()
-        pytest.raises(caffepy.Error, build, SMALL, convolution("y", "x", 0))
+        with pytest.raises(caffepy.Error):
+            build(SMALL, convolution("y", "x", 0))
         assert gc.isenabled() == (switch is gc.enable)
     finally:
         gc.enable()
