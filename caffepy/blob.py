@@ -21,8 +21,10 @@ def shape_fault(shape: Shape) -> str:
     """Why no blob can have this shape, or nothing if one can. The limits are Caffe's."""
     if len(shape) > MOST_AXES:
         return f"has more than {MOST_AXES} axes"
-    if min(shape, default=0) < 0:
+    if (least := min(shape, default=1)) < 0:
         return "has a negative size"
+    if least < 1 and math.prod(filter(None, shape)) > MOST_ELEMENTS:  # Its strides could overflow.
+        return f"is empty, but its other axes make more than {MOST_ELEMENTS} elements"
     return f"has more than {MOST_ELEMENTS} elements" if math.prod(shape) > MOST_ELEMENTS else ""
 
 

@@ -7,12 +7,13 @@ from collections import Counter
 
 import fuzzing
 import h5py
+import numpy as np
 import pytest
 from support import CASES, build, layer, source
 from sweeps import assert_no_fault, sweep
 
 import caffepy
-from caffepy.formats import solverstate, weightsfile
+from caffepy.formats import blobproto, solverstate, weightsfile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the guard pages and the sweeps are written for Linux")
 
@@ -59,3 +60,15 @@ def test_a_detector_without_priors_is_refused():
     sources = source("loc", 1, 8), source("conf", 1, 4), source("priors", 0, 2, 8)
     with pytest.raises(caffepy.NetError, match="needs a set of priors"):
         build(*sources, layer("DetectionOutput", "y", "loc conf priors", "detection_output_param { num_classes: 2 }"))
+
+
+def test_an_empty_blob_with_vast_other_axes_is_refused():
+    with pytest.raises(caffepy.NetError, match="is empty, but"):
+        build(source("x", 0, 2**31, 2**31))
+
+
+def test_an_empty_mean_is_refused(training_folder):
+    blobproto.write_blob("mean.binaryproto", np.zeros((1, 1, 0, 0), np.float32))
+    fields = 'data_param { source: "db" backend: LMDB batch_size: 1 } transform_param { mean_file: "mean.binaryproto" }'
+    with pytest.raises(caffepy.NetError, match="holds no values"):
+        build(layer("Data", "x", "", fields))

@@ -27,6 +27,8 @@ class Transformer:
         self.mean_picture: Floats | None = None
         if options.HasField("mean_file"):
             stored = read_blob(paths.find(options.mean_file, folders, "mean_file"))
+            if not stored.size:
+                raise FieldError("mean_file", f"holds no values: its shape is {stored.shape}")
             self.mean_picture = stored.reshape(-1, *(1, 1, *stored.shape)[-2:]).astype(np.float32)
         self._mean_values = np.array(options.mean_value or [0], np.float32).reshape(-1, 1, 1)
 
