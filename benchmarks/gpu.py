@@ -9,22 +9,23 @@ A time is the best round's median, by the host's clock around a wait for the GPU
 
 import argparse
 import itertools
-import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from processes import seed_weights
+from racing import MODELS
+from seeding import seed_weights
 from torch_twin import Twin
+from training import first_gradients, open_solver, optimiser_of
 
 import caffepy
 
-MODELS = Path(__file__).parents[1] / "models" / "benchmarks"
 PEER_DEVICE = "cuda"
 TOLERANCE = 5e-3
 STEPS_A_LAP = 10
@@ -115,32 +116,14 @@ def inference(folder, args):
         print(f"{precision} batch {batch}: geometric mean {mean:.2f}x PyTorch eager, least {min(found):.2f}x")
 
 
-def open_solver(name, weights, precision, x, labels):
-    text = (MODELS / f"{name}.prototxt").read_text().replace("dim: [1,", f"dim: [{len(x)},")
-    text = re.sub(r'type: "Softmax" (.*) top: "prob"', r'type: "SoftmaxWithLoss" \1 bottom: "label" top: "loss"', text)
-    path = weights.with_suffix(".prototxt")
-    text = f'layer {{ name: "label" type: "Input" top: "label" input_param {{ shape {{ dim: {len(x)} }} }} }}\n{text}'
-    path.write_text(f'net_param {{ {text} }} base_lr: 0.0001 momentum: 0.9 weight_decay: 0.0005 lr_policy: "fixed"')
-    solver = caffepy.get_solver(path, weights=[weights], device="cuda", precision=precision)
-    solver.net.blobs["data"].data[...], solver.net.blobs["label"].data[...] = x, labels
-    return solver
-
-
-def first_gradients(solver):
-    """Those of the first step that fp16 does not skip."""
-    found = {}
-    solver.add_callback(bool, lambda: found.update({name: x[0].diff.copy() for name, x in solver.net.params.items()}))
-    while not (found and all(np.isfinite(x).all() for x in found.values())):
-        solver.step(1)
-    return found
-
-
 def train(name, source, weights, precision, args):
     half, x, labels = precision == "fp16", pictures(source, args.batch), np.arange(args.batch) % 10
     targets = torch.tensor(labels, device=PEER_DEVICE)
 
+    ours = partial(open_solver, name, x, labels, weights=[weights], device="cuda", precision=precision)
+
     def peer(dtype):
-        net = open_solver(name, weights, precision, x, labels).net
+        net = ours().net
         return for_peer(Twin(net), dtype, half), for_peer(torch.tensor(x), dtype, half)
 
     def backward(twin, given, scale=1):
@@ -155,7 +138,7 @@ def train(name, source, weights, precision, args):
 
     def stepping(compiled):
         twin, given = peer(torch.float32)
-        optimiser = torch.optim.SGD(twin.parameters(), 1e-4, momentum=0.9, weight_decay=5e-4, fused=True)
+        optimiser = optimiser_of(twin)
         model = torch.compile(twin, mode="reduce-overhead") if compiled else twin
 
         def run():  # With no GradScaler, which would only slow the peer.
@@ -168,9 +151,9 @@ def train(name, source, weights, precision, args):
         return run
 
     exact = peer_gradients(torch.float64, 1)
-    found = first_gradients(open_solver(name, weights, precision, x, labels)), peer_gradients(torch.float32, 256)
+    found = first_gradients(ours()), peer_gradients(torch.float32, 256)
     errors = [statistics.median(distance(own[layer], exact[layer]) for layer in exact) for own in found]
-    solver = open_solver(name, weights, precision, x, labels)
+    solver = ours()
     runs = {"caffepy": lambda: solver.step(STEPS_A_LAP), "eager": stepping(False)}
     if name == "resnet50" and args.compile:
         torch.compiler.reset()

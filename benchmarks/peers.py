@@ -7,6 +7,7 @@ if they are within 0.1 of float32's. "Outside" is the share of caffepy's time th
 """
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import os
@@ -18,6 +19,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from racing import TOLERANCE, free_the_peers, median_ms, print_heads, print_row, race
 from seeding import pictures, seed_weights
 
 import caffepy
@@ -145,17 +147,13 @@ def error(outputs, subject):
     return float(np.max(errors))
 
 
-def lap(run, turns, seconds):
-    time.sleep(0.02)  # The last engine's threads stop spinning.
-    laps, deadline = [], time.perf_counter() + seconds
-    while time.perf_counter() < deadline:
-        start = time.perf_counter()
-        run(turns[len(laps) % 2])
-        laps.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(laps)
+def taking_turns(run, inputs):
+    """On two inputs, so that no engine can keep its result."""
+    turns = itertools.cycle([{name: x[..., ::-1].copy() if x.ndim > 3 else x for name, x in inputs.items()}, inputs])
+    return lambda: run(next(turns))
 
 
-def share_outside(run, turns):
+def share_outside(run):
     inside, native = [], threads.run
 
     def timed(*job):
@@ -163,12 +161,12 @@ def share_outside(run, turns):
         native(*job)
         inside[-1] += time.perf_counter() - start
 
-    def once(inputs):
+    def once():
         inside.append(0)
-        run(inputs)
+        run()
 
     threads.run = timed
-    whole = lap(once, turns, 0.1)
+    whole = median_ms(once, 0.1)
     threads.run = native
     return 1 - 1e3 * statistics.median(inside) / whole
 
@@ -187,12 +185,10 @@ def measure(path, args, connection):
                 if name == "caffepy":
                     raise
                 continue
-            if errors[name] <= (0.1 if args.precision == "bf16" else 1e-4):
-                runs[name] = run
-        turns = [{name: x[..., ::-1].copy() if x.ndim > 3 else x for name, x in subject.inputs.items()}, subject.inputs]
-        rounds = [{name: lap(run, turns, args.seconds) for name, run in runs.items()} for _ in range(args.rounds)]
-        times = {name: min(each[name] for each in rounds) for name in runs}
-        connection.send((times, errors, share_outside(runs["caffepy"], turns) if "caffepy" in runs else None))
+            if errors[name] <= (0.1 if args.precision == "bf16" else TOLERANCE):
+                runs[name] = taking_turns(run, subject.inputs)
+        times = race(runs, args.rounds, args.seconds)
+        connection.send((times, errors, share_outside(runs["caffepy"]) if "caffepy" in runs else None))
 
 
 def _quietly(path, args, connection):
@@ -232,8 +228,7 @@ def main():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     args = parser.parse_args()
     args.engines = ["caffepy", "OpenVINO"] if args.avx2 or args.precision == "bf16" else list(ENGINES)
-    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
-        del os.environ[name]
+    free_the_peers()
     os.environ.update({"CAFFEPY_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if args.avx2 else {})
 
     groups = (
@@ -244,7 +239,7 @@ def main():
         *(f"Ratio to {name}" for name in groups),
         "Errors" if args.precision == "bf16" else "Outside",
     ]
-    print(f"| Net | {' | '.join(heads)} |\n|---|{'--:|' * len(heads)}", flush=True)
+    print_heads("Net", *heads)
     ratios = {name: {} for name in groups}
     for path in args.nets:
         net, result = path.parent.name if path.stem == "net" else path.stem, in_own_process(path, args)
@@ -260,7 +255,7 @@ def main():
                 ratios[name][net] = min(found) / times["caffepy"]
             cells.append(f"{ratios[name][net]:.2f}" if found else "")
         cells.append(", ".join(f"{x:.1e}" for x in errors.values()) if args.precision == "bf16" else f"{outside:.0%}")
-        print(f"| {net} | {' | '.join(cells)} |", flush=True)
+        print_row(net, *cells)
     print()
     for name, own in ratios.items():
         if own:

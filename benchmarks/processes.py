@@ -18,12 +18,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from racing import TOLERANCE, free_the_peers
 from seeding import pictures, seed_weights
 
 import caffepy
 
 ENGINES = ("caffepy", "opencv")
-TOLERANCE = 1e-4
 
 
 def seeded_input(net):
@@ -46,10 +46,9 @@ class Subject:
         self.files = [path, folder / "weights.caffemodel", folder / "x.npy"]
 
     def start(self, engine, task, **variables):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
         arguments = [engine, task, *self.files, self.folder / f"{engine}.npy", self.args.threads, self.args.seconds]
         command = [sys.executable, Path(__file__).with_name("lap.py"), *map(str, arguments)]
-        return time.time(), subprocess.Popen(command, stdout=subprocess.PIPE, env=environment | variables)
+        return time.time(), subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | variables)
 
     def finish(self, started, process):
         output = process.communicate()[0]
@@ -117,6 +116,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1)
     args = parser.parse_args()
+    free_the_peers()
     ratios = []
     for path in args.nets:
         with tempfile.TemporaryDirectory() as folder:

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import numpy as np
 from convert_weights import MAKE, measure
+from racing import CAFFEPY
 
 from caffepy.formats import weightsfile
 
-CAFFEPY = [sys.executable, "-m", "caffepy"]
 COSTS = [
     "--threshold 0.01",
     "--sparsity 0.9",

@@ -13,28 +13,19 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from seeding import input_shape, trainable
 
 from caffepy.data.databases import write_database
-from caffepy.formats.netfile import read_net
 from caffepy.schema import messages as pb
 
 
 def prepare(args):
-    net = read_net(args.net).net
-    first, last = net.layer[0], net.layer[-1]
-    _, channels, height, width = first.input_param.shape[0].dim
+    channels, height, width = input_shape(args.net)
     random, shape = np.random.default_rng(0), {"channels": channels, "height": height, "width": width}
     datums = [pb.Datum(data=random.bytes(channels * height * width), label=at % 10, **shape) for at in range(2000)]
     write_database(Path("db"), "LMDB", [(b"%08d" % at, x.SerializeToString()) for at, x in enumerate(datums)])
     data = {"source": "db", "backend": "LMDB", "batch_size": args.batch_size}
-    tops, scaled = [first.top[0], "label"], {"scale": 1 / 255}
-    first.CopyFrom(pb.LayerParameter(name="data", type="Data", top=tops, data_param=data, transform_param=scaled))
-    last.type = "SoftmaxWithLoss"
-    last.bottom.append("label")
-    for layer in net.layer:
-        if layer.type in ("Convolution", "InnerProduct"):
-            options = layer.convolution_param if layer.type == "Convolution" else layer.inner_product_param
-            options.weight_filler.type = "xavier"
+    net = trainable(args.net, {"type": "Data", "data_param": data, "transform_param": {"scale": 1 / 255}})
     Path("net.prototxt").write_text(str(net))
     fields = f"max_iter: {args.iterations + 1} display: {args.iterations // 4} snapshot_after_train: false"
     Path("solver.prototxt").write_text(f'net: "net.prototxt" base_lr: 0.001 momentum: 0.9 lr_policy: "fixed" {fields}')

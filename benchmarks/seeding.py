@@ -1,8 +1,11 @@
-"""Weights and inputs that keep every engine away from denormals, saturation and dead units."""
+"""Made-up subjects. Their weights and inputs keep every engine away from denormals, saturation and dead units."""
 
 import numpy as np
+from PIL import Image
 
 from caffepy.export import samples
+from caffepy.formats.netfile import read_net
+from caffepy.schema import messages as pb
 from caffepy.tools.weights import invent_missing
 
 
@@ -29,3 +32,34 @@ def seed_weights(net):
             for blob in blobs:
                 blob.storage.assign(blob.read() * gain)
             top.data[...] *= gain
+
+
+def save_photographs(folder, count):
+    """JPEGs that cost about as much to decode as photographs: 500x375 or so, with detail at every scale."""
+    random, paths = np.random.default_rng(0), [folder / f"{number:04}.jpg" for number in range(count)]
+    coarse = [random.integers(0, 256, (side, side, 3), np.uint8) for side in (4, 16, 64, 256)]
+    canvas = np.mean([np.asarray(Image.fromarray(x).resize((1000, 1000))) for x in coarse], 0).astype(np.uint8)
+    folder.mkdir()
+    for path in paths:
+        top, left, height, width = random.integers((0, 0, 330, 450), (500, 450, 420, 550))
+        Image.fromarray(canvas[top : top + height, left : left + width]).save(path, quality=95)
+    return paths
+
+
+def trainable(path, source):
+    """A classifier's deploy net with the layer `source` for its input, xavier fillers and a loss."""
+    net = read_net(path).net
+    first, last = net.layer[0], net.layer[-1]
+    first.CopyFrom(pb.LayerParameter(name="data", top=[first.top[0], "label"], **source))
+    last.type = "SoftmaxWithLoss"
+    last.bottom.append("label")
+    for layer in net.layer:
+        if layer.type in ("Convolution", "InnerProduct"):
+            options = layer.convolution_param if layer.type == "Convolution" else layer.inner_product_param
+            options.weight_filler.type = "xavier"
+    return net
+
+
+def input_shape(path):
+    """Of one sample."""
+    return tuple(read_net(path).net.layer[0].input_param.shape[0].dim[1:])

@@ -7,13 +7,13 @@ reference. A time is the best round's median.
 """
 
 import argparse
-import statistics
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from processes import TOLERANCE, seeded_input
+from processes import seeded_input
+from racing import TOLERANCE, race
 
 import caffepy
 from caffepy.tools.weights import invent_missing
@@ -51,16 +51,6 @@ def outputs_error(net, path, x):
     return np.linalg.norm(ours - expected) / np.linalg.norm(expected)
 
 
-def median_ms(net, x, seconds):
-    laps, deadline = [], time.perf_counter() + seconds
-    while len(laps) < 3 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        net.blobs[net.inputs[0]].data[...] = x
-        net.forward()
-        laps.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(laps)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("nets", nargs="+", metavar="NET.prototxt[:BATCH]")
@@ -79,8 +69,8 @@ def main():
             pruned, _ = prepared(path, pruning, args.threads)
             error = outputs_error(pruned, path, x)
             agreed &= error <= TOLERANCE
-            rounds = [[median_ms(net, x, args.seconds) for net in (dense, pruned)] for _ in range(args.rounds)]
-            before, after = map(min, zip(*rounds, strict=True))
+            runs = {net: partial(net.forward, **{net.inputs[0]: x}) for net in (dense, pruned)}
+            before, after = race(runs, args.rounds, args.seconds).values()
             print(
                 f"{Path(path).stem:16} batch {len(x):<3} {pruning:7} dense {before:8.3f} ms  pruned {after:8.3f} ms  "
                 f"{before / after:5.2f}x  error {error:.0e}{'' if error <= TOLERANCE else ' FAILED'}",
