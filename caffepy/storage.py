@@ -21,9 +21,9 @@ _ALIGNMENT = 64
 class _Lease:
     """The base of every view that users get, slices of views included."""
 
-    def __init__(self, memory: Floats) -> None:
+    def __init__(self, memory: Floats, interface: dict[str, object]) -> None:
         self.memory = memory
-        self.__array_interface__ = memory.__array_interface__
+        self.__array_interface__ = interface
 
 
 class Observer(Protocol):
@@ -58,6 +58,8 @@ class Storage:
         """All of it, as the host has it. Only a mirror has a use for that."""
         self._view = self.memory
         self._lease: weakref.ref[_Lease] | None = None
+        self._interface: dict[str, object] = {}
+        """The view's, once it has been lent, since NumPy is slow to describe an array."""
 
     def reserve(self, shape: Shape) -> Floats:
         """The host's memory in this shape, even if a device has newer values."""
@@ -67,7 +69,7 @@ class Storage:
                 block = np.zeros(count + _ALIGNMENT // 4, np.float32)
                 self.memory = block[-block.ctypes.data % _ALIGNMENT // 4 :][:count]
                 self._lease = None
-            self._view = self.memory[:count].reshape(shape)
+            self._view, self._interface = self.memory[:count].reshape(shape), {}
         return self._view
 
     def view(self, shape: Shape) -> Floats:
@@ -91,17 +93,18 @@ class Storage:
     def move_to(self, memory: Floats) -> None:
         """Only while it is not lent."""
         memory[...] = self.memory
-        self.memory, self._view = memory, memory[: self._view.size].reshape(self._view.shape)
+        self.memory, self._view, self._interface = memory, memory[: self._view.size].reshape(self._view.shape), {}
 
     def lend(self, shape: Shape) -> Floats:
         """A view for a user."""
         self.announce()
-        count = self.view(shape).size
-        lease = self._lease and self._lease()
-        if lease is None:
-            lease = _Lease(self.memory)
-            self._lease = weakref.ref(lease)
-        return np.asarray(lease)[:count].reshape(shape)
+        view = self.view(shape)
+        self._interface = self._interface or view.__array_interface__
+        if lease := self._lease and self._lease():
+            lease.__array_interface__ = self._interface
+        else:
+            self._lease = weakref.ref(lease := _Lease(self.memory, self._interface))
+        return np.asarray(lease)
 
     def announce(self) -> None:
         for reference in self.observers:

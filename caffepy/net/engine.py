@@ -207,7 +207,8 @@ class Engine:
     def _forward(self, layers: range, wanted: Collection[Storage], only_wanted: bool) -> None:
         with self.lock:
             self.follow_mode()
-            self.fill_pending(lambda pending: pending.layers is not None and not _covers(layers, pending.layers))
+            if layers != self.everything:
+                self.fill_pending(lambda pending: pending.layers is not None and not _covers(layers, pending.layers))
             asked = self.begin_pass(wanted)
             for segment in self.segments(layers):
                 if segment.host:
