@@ -36,6 +36,18 @@ def test_random_nets_keep_every_kernel_in_bounds():
         assert not {*guarded_nets.PATHS, *all_kernels()} - launched, "add a seed that launches it"
 
 
+@pytest.mark.parametrize("side", guard_pages.SIDES)
+@pytest.mark.parametrize("shape", [(2, 21, 3, 10, 9), (1, 201, 2, 6, 6)], ids=["in scratch memory", "shared"])
+def test_the_transforms_of_a_volume_stay_in_bounds(shape, side, monkeypatch):
+    def run(_):
+        fields = "convolution_param { num_output: 90 kernel_size: 3 pad: 1 }"
+        for precision in ["fp32", *["bf16"] * target.chosen().has_bf16]:
+            build(source("x", *shape), layer("Convolution", "y", "x", fields), threads=2, precision=precision).forward()
+
+    guard_pages.install(monkeypatch, side)
+    assert_no_fault(run, [0])
+
+
 @pytest.mark.parametrize(
     "region", [FIXED, ARENA, SCRATCH, FIRST_EXTERNAL], ids=["constant", "arena", "scratch", "blob"]
 )

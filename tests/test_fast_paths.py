@@ -86,6 +86,22 @@ def test_planes_are_interleaved_and_padded_at_once(channels, pad, launches):
     assert "interleave" in launches
 
 
+@pytest.mark.parametrize(
+    ("shape", "outputs", "fields"),
+    [
+        ((2, 16, 4, 12, 13), 32, "kernel_size: 3 pad: 1"),
+        ((1, 21, 7, 11, 16), 19, "kernel_size: [2, 5, 5] pad: [3, 2, 0] stride: [2, 1, 1] dilation: [3, 1, 1]"),
+        ((1, 22, 3, 9, 9), 32, "kernel_size: [3, 3, 3] pad: [0, 1, 1] group: 2"),
+        ((1, 120, 2, 8, 8), 160, "kernel_size: 3 pad: 1"),
+        ((1, 9, 2, 3, 12, 12), 16, "kernel_size: [2, 1, 3, 3] pad: 1"),
+    ],
+)
+def test_volumes_go_through_winograd(shape, outputs, fields, launches):
+    pieces = source("x", *shape), conv("c", "x", outputs, fields), layer("ReLU", "y", "c")
+    assert_right(pieces, [shape, (1, shape[1], *np.add(shape[2:], 1)), (3, *shape[1:-1], shape[-1] + 3)])
+    assert any("winograd_output" in names for names in launches)
+
+
 def rounded(x):
     """To bfloat16, with ties to even."""
     mantissa, exponent = np.frexp(x)
@@ -116,6 +132,22 @@ def test_bf16_rounds_the_factors_and_nothing_else(shape, pieces):
     one_row = shape == (1, 99)  # Then only the weights are worth rounding.
     assert_close(y := net.forward()["y"], exact.forward(x=x if one_row else rounded(x))["y"])
     assert np.abs(y - unrounded).max() > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("shape", "outputs"), [((1, 65, 14, 13), 70), ((1, 256, 10, 10), 256), ((1, 33, 3, 10, 10), 64)]
+)
+def test_bf16_goes_through_the_smallest_transform(shape, outputs, launches):
+    """It is exact on small whole numbers, since the transform only adds and halves."""
+    if not target.chosen().has_bf16:
+        pytest.skip("this instruction set lacks AVX512-BF16")
+    pieces, random = (source("x", *shape), conv("y", "x", outputs, "kernel_size: 3 pad: 1")), np.random.default_rng(0)
+    net, exact = (build(*pieces, precision=x, threads=2) for x in ("bf16", "fp64"))
+    exact.share_with(net)
+    net.params["y"][0].data[...] = random.integers(-3, 4, net.params["y"][0].shape)
+    x = random.integers(-7, 8, shape)
+    assert np.array_equal(net.forward(x=x)["y"], exact.forward(x=x)["y"])
+    assert {"winograd_input", "pair"} <= {name for names in launches for name in names.split("+")}
 
 
 def test_bf16_is_refused_where_the_processor_lacks_it(monkeypatch):

@@ -90,7 +90,8 @@ def _to_planes(
     patches, stride = math.prod(grid), round_up(x.shape[1], program.lanes)
     out = program.temporary((scheme.inputs**2, winograd.plane_size(patches * stride)))
     patch = ops.Window((side, side), (scheme.outputs,) * 2, pad, (1, 1))
-    call = winograd.transform_call(program, scheme, x, patch, grid, out, out.shape[1], patches)
+    planes = out._replace(shape=(out.shape[0], patches), strides=(out.shape[1], stride))
+    call = winograd.transform_call(program, scheme, x, patch, grid, planes, patches)
     program.run_items(call, patches, winograd.transform_cost(scheme, x.shape[1], program.lanes))
     return Tensor(out.buffer, 0, (1, x.shape[1], patches), (0, 1, stride)), out.shape[1]
 
@@ -144,7 +145,7 @@ def weight_gradient(lowering: Lowering, op: ops.ConvolutionWeightGradient, value
     if op.groups == x.shape[1] == outputs > 1 and small_window(op.window):
         return _depthwise(program, op, lowering.with_adjacent_channels(x), upstream, value.shape)
     forward = ops.Convolution(op.window, op.groups)
-    if op.groups == 1 and (
+    if (op.groups, value.rank) == (1, 4) and (
         scheme := winograd.choose_scheme(forward, value.shape, upstream.shape, program.lanes, False)
     ):
         return _by_winograd(program, scheme, op.window, lowering.with_adjacent_channels(x), upstream)

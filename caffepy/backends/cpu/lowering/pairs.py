@@ -18,7 +18,7 @@ from caffepy.graph.core import Array, Op, Shape, Value
 from caffepy.graph.sizes import most
 
 _FEWEST_CHANNELS = 8
-_LEAST_WORK = 48
+_LEAST_WORK = 16
 """The terms of a sum, and the sums that an input is in. With fewer, the product waits for memory anyway."""
 _BLOCK = 4096
 
