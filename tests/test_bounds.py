@@ -20,7 +20,7 @@ from caffepy.backends.tensors import ARENA, FIRST_EXTERNAL, FIXED, SCRATCH, Tens
 from caffepy.graph import ops
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the guard pages and the sweeps are written for Linux")
-SEEDS = [108, 109, 26, 27, 64, 77, 30, 43, 116, 9, 118, 59]  # One of each remainder by 12.
+SEEDS = [9, 42, 43, 60, 77, 82, 99, 100, 109, 118, 134, 140, 143]  # They have every remainder by 12.
 
 
 def all_kernels():
@@ -31,21 +31,9 @@ def all_kernels():
 
 
 def test_random_nets_keep_every_kernel_in_bounds():
-    launched = set().union(*assert_no_fault(guarded_nets.check_seed, SEEDS))
+    launched = set().union(*assert_no_fault(guarded_nets.check_both, SEEDS))
     if "avx512" in target.available():  # The seeds were chosen for the kernels that it gets.
         assert not {*guarded_nets.PATHS, *all_kernels()} - launched, "add a seed that launches it"
-
-
-@pytest.mark.parametrize("side", guard_pages.SIDES)
-@pytest.mark.parametrize("shape", [(2, 21, 3, 10, 9), (1, 201, 2, 6, 6)], ids=["in scratch memory", "shared"])
-def test_the_transforms_of_a_volume_stay_in_bounds(shape, side, monkeypatch):
-    def run(_):
-        fields = "convolution_param { num_output: 90 kernel_size: 3 pad: 1 }"
-        for precision in ["fp32", *["bf16"] * target.chosen().has_bf16]:
-            build(source("x", *shape), layer("Convolution", "y", "x", fields), threads=2, precision=precision).forward()
-
-    guard_pages.install(monkeypatch, side)
-    assert_no_fault(run, [0])
 
 
 @pytest.mark.parametrize(

@@ -94,9 +94,18 @@ def test_planes_are_interleaved_and_padded_at_once(channels, pad, launches):
         ((1, 22, 3, 9, 9), 32, "kernel_size: [3, 3, 3] pad: [0, 1, 1] group: 2"),
         ((1, 120, 2, 8, 8), 160, "kernel_size: 3 pad: 1"),
         ((1, 9, 2, 3, 12, 12), 16, "kernel_size: [2, 1, 3, 3] pad: 1"),
+        ((1, 35, 23, 30), 40, "kernel_size: 3 dilation: [3, 4] pad: 2"),
+        ((1, 20, 21, 22), 33, "kernel_size: 7 pad: 3"),
+        ((2, 70, 11, 12), 64, "kernel_size: [1, 7] pad: [0, 3]"),
+        ((2, 70, 17, 12), 64, "kernel_size: [3, 1] stride: [1, 2] pad: 1"),
+        ((1, 70, 21, 21), 64, "kernel_size: 2"),
+        ((1, 42, 23, 24), 80, "kernel_size: 5 stride: 2 pad: 1 group: 2"),
+        ((1, 3, 57, 59), 70, "kernel_size: 7 stride: 2 pad: 3"),
+        ((2, 3, 70, 73), 70, "kernel_size: 11 stride: 4"),
+        ((1, 2, 5, 38, 39), 70, "kernel_size: [3, 7, 8] stride: [1, 2, 2] pad: 1"),
     ],
 )
-def test_volumes_go_through_winograd(shape, outputs, fields, launches):
+def test_winograd_takes_volumes_strides_dilations_and_other_kernels(shape, outputs, fields, launches):
     pieces = source("x", *shape), conv("c", "x", outputs, fields), layer("ReLU", "y", "c")
     assert_right(pieces, [shape, (1, shape[1], *np.add(shape[2:], 1)), (3, *shape[1:-1], shape[-1] + 3)])
     assert any("winograd_output" in names for names in launches)

@@ -1,7 +1,7 @@
 """Winograd's transforms, which turn a small convolution into far fewer multiplications.
 
-A patch of n x n inputs gives m x m outputs, where n = m + kernel - 1. Transformed data is kept
-as n * n planes, each a matrix of patches by channels, and the planes are multiplied separately.
+Along each axis, a patch of n inputs gives m outputs, where n = m + kernel - 1. Transformed data is kept
+as one plane for each place in the patch, each a matrix of patches by channels. The planes are multiplied separately.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,6 +32,19 @@ class Scheme(NamedTuple):
         return self.outputs + self.kernel - 1
 
 
+class Tiling(NamedTuple):
+    rows: Scheme
+    columns: Scheme
+
+    @property
+    def planes(self) -> int:
+        return self.rows.inputs * self.columns.inputs
+
+    @property
+    def taps(self) -> int:
+        return self.rows.kernel * self.columns.kernel
+
+
 def _with_roots(roots: Sequence[Fraction], length: int) -> list[Fraction]:
     """The coefficients of the polynomial, from the constant term up."""
     coefficients = [Fraction(1)] + [Fraction(0)] * (length - 1)
@@ -45,6 +58,8 @@ def _with_roots(roots: Sequence[Fraction], length: int) -> list[Fraction]:
 @cache
 def _matrices(scheme: Scheme) -> tuple[Matrix, Matrix, Matrix]:
     """For the input, the weights and the output, by Lagrange interpolation."""
+    if scheme.inputs == 1:
+        return [[Fraction(1)]], [[Fraction(1)]], [[Fraction(1)]]
     points = [Fraction(0), *(sign * point for point in _POINTS[scheme.inputs] for sign in (1, -1))]
     others = [[other for other in points if other != point] for point in points]
     for_input = [_with_roots(roots, scheme.inputs) for roots in (*others, points)]
@@ -69,6 +84,8 @@ def _combination(row: Sequence[Fraction], values: Sequence[Vector]) -> Vector:
 
 def _to_points(matrix: Matrix, values: Sequence[Vector]) -> list[Vector]:
     """The rows of opposite points differ only in signs, so they share their even and their odd terms."""
+    if len(matrix) == 1:
+        return list(values)
     results = [_combination(matrix[0], values)]
     for row, mirror in zip(matrix[1:-1:2], matrix[2:-1:2], strict=True):
         same = _combination([(a + b) / 2 for a, b in zip(row, mirror, strict=True)], values)
@@ -81,6 +98,8 @@ def _to_points(matrix: Matrix, values: Sequence[Vector]) -> list[Vector]:
 
 def _from_points(matrix: Matrix, values: Sequence[Vector]) -> list[Vector]:
     """Even rows need only the sums of opposite points, and odd rows only their differences."""
+    if len(values) == 1:
+        return list(values)
     pairs = list(zip(values[1:-1:2], values[2:-1:2], strict=True))
     merged = [a + b for a, b in pairs], [a - b for a, b in pairs]
     return [
@@ -89,29 +108,42 @@ def _from_points(matrix: Matrix, values: Sequence[Vector]) -> list[Vector]:
     ]
 
 
-def _to_planes(k: Builder, matrix: Matrix, patch: Iterable[Sequence[Vector]], first: Pointer, plane: Int) -> None:
-    rows = [_to_points(matrix, row) for row in patch]
+def _to_planes(
+    k: Builder, matrices: Sequence[Matrix], patch: Iterable[Sequence[Vector]], first: Pointer, plane: Int
+) -> None:
+    down, across = matrices
+    rows = [_to_points(across, row) for row in patch]
     for j, column in enumerate(zip(*rows, strict=True)):
-        for i, value in enumerate(_to_points(matrix, column)):
-            k.store(first + plane * (i * len(matrix) + j), value)
+        for i, value in enumerate(_to_points(down, column)):
+            k.store(first + plane * (i * len(across) + j), value)
 
 
-def _from_planes(k: Builder, matrix: Matrix, first: Pointer, plane: Int) -> Iterator[tuple[int, int, Vector]]:
-    size = len(matrix[0])
-    rows = [_from_points(matrix, [k.load(first + plane * (i * size + j)) for j in range(size)]) for i in range(size)]
+def _from_planes(
+    k: Builder, matrices: Sequence[Matrix], first: Pointer, plane: Int
+) -> Iterator[tuple[int, int, Vector]]:
+    (down, across), (height, width) = matrices, (len(matrix[0]) for matrix in matrices)
+    rows = [
+        _from_points(across, [k.load(first + plane * (i * width + j)) for j in range(width)]) for i in range(height)
+    ]
     for j, column in enumerate(zip(*rows, strict=True)):
-        for i, value in enumerate(_from_points(matrix, column)):
+        for i, value in enumerate(_from_points(down, column)):
             yield i, j, value
 
 
+def _start(patch: Int, gap: Int, span: Int | int) -> Int:
+    """With a dilation, that many patches are interleaved."""
+    run, phase = divmod(patch, gap)
+    return run * gap * span + phase
+
+
 @Kernel
-def winograd_weights(k: Builder, taps: Pointer, width: Int, planes: Pointer, plane: Int, *, scheme: Scheme) -> None:
+def winograd_weights(k: Builder, taps: Pointer, width: Int, planes: Pointer, plane: Int, *, tiling: Tiling) -> None:
     """One input of one panel: from (taps, width) to `width` floats in every plane."""
-    matrix, size = _matrices(scheme)[1], scheme.kernel
-    taps += k.item * width * size**2
+    matrices, size = [_matrices(scheme)[1] for scheme in tiling], tiling.columns.kernel
+    taps += k.item * width * tiling.taps
     for at in k.range(0, width, k.lanes):
-        patch = ([k.load(taps + width * (i * size + j) + at) for j in range(size)] for i in range(size))
-        _to_planes(k, matrix, patch, planes + k.item * width + at, plane)
+        patch = ([k.load(taps + width * (row + j) + at) for j in range(size)] for row in range(0, tiling.taps, size))
+        _to_planes(k, matrices, patch, planes + k.item * width + at, plane)
 
 
 @Kernel
@@ -122,48 +154,41 @@ def winograd_input(
     plane: Int,
     stride: Int,
     block: Int,
+    gap: Int,
     *,
-    scheme: Scheme,
-    size: int,
+    tiling: Tiling,
+    of_gradient: bool,
     ragged: bool,
 ) -> None:
-    """One patch of the input or, if `size` is the outputs', of their gradient.
-
-    The planes hold a `block` of patches, `stride` apart.
-    """
-    source, (for_input, _, for_output) = Source(k), _matrices(scheme)
-    matrix = for_input if size == scheme.inputs else _transposed(for_output)
+    """One patch of the input, or of the outputs' gradient. The planes hold a `block` of patches, `stride` apart."""
+    source, matrices = Source(k), [_transposed(_matrices(x)[2]) if of_gradient else _matrices(x)[0] for x in tiling]
+    height, width = (len(matrix[0]) for matrix in matrices)
     patch_row, patch_column = divmod(k.item, source.out_width)
-    columns = [source.column(source.first_column(patch_column) + j) for j in range(size)]
-    pixels = [[source.pixel(source.row(patch_row, i), column) for column in columns] for i in range(size)]
+    first = _start(patch_column, gap, source.stride) - source.pad
+    columns = [source.column(first + source.dilation * j) for j in range(width)]
+    pixels = [[source.pixel(source.row(patch_row, i), column) for column in columns] for i in range(height)]
     out = planes + divmod(k.item, block)[1] * stride
     with k.denormals_flushed():
         for channel in k.range(0, channels, k.lanes):
             room = channels - channel if ragged else None
             patch = ([k.load(pixel + channel, room) for pixel in row] for row in pixels)
-            _to_planes(k, matrix, patch, out + channel, plane)
+            _to_planes(k, matrices, patch, out + channel, plane)
 
 
 @Kernel
 def winograd_output(
-    k: Builder,
-    channels: Int,
-    planes: Pointer,
-    plane: Int,
-    stride: Int,
-    block: Int,
-    height: Int,
-    width: Int,
-    junk: Pointer,
-    *,
-    scheme: Scheme,
-    epilogue: Epilogue,
-) -> None:
-    """One patch."""
-    writer, matrix, count = Writer(k, epilogue), _matrices(scheme)[2], scheme.outputs
-    rest, patch_column = divmod(k.item, (width + (count - 1)) // count)
-    image, patch_row = divmod(rest, (height + (count - 1)) // count)
-    ys, xs = ([patch * count + at for at in range(count)] for patch in (patch_row, patch_column))
+    k: Builder, channels: Int, planes: Pointer, plane: Int, stride: Int, block: Int, junk: Pointer,
+    *, tiling: Tiling, epilogue: Epilogue,
+) -> None:  # fmt: skip
+    """One patch. The arguments end with the pixels, the patches and the dilation of the columns and the rows."""
+    writer, matrices = Writer(k, epilogue), [_matrices(scheme)[2] for scheme in tiling]
+    image, axes = k.item, []
+    for scheme in tiling[::-1]:
+        size, count, gap = (k.next_int() for _ in range(3))
+        image, patch = divmod(image, count)
+        first = _start(patch, gap, scheme.outputs)
+        axes.append((size, [first + gap * at for at in range(scheme.outputs)]))
+    (width, xs), (height, ys) = axes
     places = [
         [writer.pixel_or((image * height + y) * width + x, (y < height) & (x < width), junk) for x in xs] for y in ys
     ]
@@ -171,16 +196,17 @@ def winograd_output(
     with k.denormals_flushed():
         for channel in k.range(0, channels, k.lanes):
             room = writer.room(channels - channel)
-            for i, j, value in _from_planes(k, matrix, products + channel, plane):
+            for i, j, value in _from_planes(k, matrices, products + channel, plane):
                 pixel, out = places[i][j]
                 k.store(out + channel, writer.finish(value, pixel, channel, room), room)
 
 
 @Kernel
-def winograd_taps(k: Builder, planes: Pointer, plane: Int, taps: Pointer, width: Int, *, scheme: Scheme) -> None:
+def winograd_taps(k: Builder, planes: Pointer, plane: Int, taps: Pointer, width: Int, *, tiling: Tiling) -> None:
     """The transpose of `winograd_weights`, for the weights' gradient."""
-    taps += k.item * width * scheme.kernel**2
+    matrices = [_transposed(_matrices(scheme)[1]) for scheme in tiling]
+    taps += k.item * width * tiling.taps
     with k.denormals_flushed():
         for at in k.range(0, width, k.lanes):
-            for i, j, value in _from_planes(k, _transposed(_matrices(scheme)[1]), planes + k.item * width + at, plane):
-                k.store(taps + width * (i * scheme.kernel + j) + at, value)
+            for i, j, value in _from_planes(k, matrices, planes + k.item * width + at, plane):
+                k.store(taps + width * (i * tiling.columns.kernel + j) + at, value)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from caffepy.backends.cpu.lowering import product, sparse, winograd
+from caffepy.backends.cpu.lowering import product, sparse, tilings
 from caffepy.backends.cpu.lowering.nonzeros import Bundles
 from caffepy.backends.cpu.program import Machine
 from caffepy.graph import ops
@@ -33,6 +33,6 @@ def sparse_wins(machine: Machine, op: ops.Convolution, weights: Shape, out: Shap
         return sparse.row_cycles(machine, weights[0], weights[1], density) < _MARGIN * dense
     bundles = Bundles.of(target, weights, op.groups, product.tap_depth(op, weights[1]))
     split = sparse.best_split(target, threads, bundles, pixels)
-    dense = max(dense, winograd.least_cycles(op, weights, out, target.lanes))
+    dense = max(dense, tilings.least_cycles(op, weights, out, target.lanes))
     waiting = _waiting(pixels * (op.groups * weights[1] * math.prod(op.window.stride) + weights[0]))
     return threads * sparse.thread_cycles(target, threads, bundles, pixels, density, split) + waiting < _MARGIN * dense

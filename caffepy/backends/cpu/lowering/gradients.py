@@ -6,7 +6,8 @@ from typing import NamedTuple
 from caffepy.backends.cpu.kernels import gradients as kernels
 from caffepy.backends.cpu.kernels import winograd as transforms
 from caffepy.backends.cpu.kernels.channelwise import MAX, NEUTRAL
-from caffepy.backends.cpu.lowering import reductions, strided, windows, winograd
+from caffepy.backends.cpu.kernels.winograd import Tiling
+from caffepy.backends.cpu.lowering import reductions, strided, tilings, windows, winograd
 from caffepy.backends.cpu.lowering.channelwise import small_window
 from caffepy.backends.cpu.lowering.context import Lowering, filled
 from caffepy.backends.cpu.lowering.panels import exact_tile, panel_vectors
@@ -83,43 +84,39 @@ def _by_tap(sums: Tensor, shape: Shape, stride: int) -> Tensor:
     return Tensor(sums.buffer, sums.offset, shape, strides)
 
 
-def _to_planes(
-    program: Program, scheme: transforms.Scheme, x: Tensor, side: int, pad: Shape, grid: Shape
-) -> tuple[Tensor, int]:
+def _to_planes(program: Program, tiling: Tiling, x: Tensor, patch: ops.Window, grid: Shape) -> tuple[Tensor, int]:
     """The first plane, as one row of pixels, and the step to the next."""
     patches, stride = math.prod(grid), round_up(x.shape[1], program.lanes)
-    out = program.temporary((scheme.inputs**2, winograd.plane_size(patches * stride)))
-    patch = ops.Window((side, side), (scheme.outputs,) * 2, pad, (1, 1))
-    planes = out._replace(shape=(out.shape[0], patches), strides=(out.shape[1], stride))
-    call = winograd.transform_call(program, scheme, x, patch, grid, planes, patches)
-    program.run_items(call, patches, winograd.transform_cost(scheme, x.shape[1], program.lanes))
+    out = program.temporary((tiling.planes, winograd.plane_size(patches * stride)))
+    planes = out._replace(shape=(tiling.planes, patches), strides=(out.shape[1], stride))
+    call = winograd.transform_call(program, tiling, x, patch, patch.dilation, grid, planes)
+    program.run_items(call, patches, tilings.transform_cost(tiling, x.shape[1], program.lanes))
     return Tensor(out.buffer, 0, (1, x.shape[1], patches), (0, 1, stride)), out.shape[1]
 
 
-def _by_winograd(
-    program: Program, scheme: transforms.Scheme, window: ops.Window, x: Tensor, upstream: Tensor
-) -> Tensor:
+def _by_winograd(program: Program, tiling: Tiling, window: ops.Window, x: Tensor, upstream: Tensor) -> Tensor:
     """The transpose of the forward pass: both go to the planes, and the planes' products come back as taps.
 
     It takes a few images at a time, so that the planes stay in cache.
     """
-    (images, *space), planes, lanes = winograd.patch_grid(scheme, upstream.shape), scheme.inputs**2, program.lanes
+    (images, *space), planes, lanes = tilings.grid(tiling, window, upstream.shape), tiling.planes, program.lanes
+    (patch,) = tilings.patches(tiling, window)
     inputs, stride, threads = x.shape[1], round_up(upstream.shape[1], lanes), program.machine.threads
     plane, partial = winograd.plane_size(inputs * stride), None
     per_image = planes * math.prod(space) * (inputs + stride)
     at_once = threads * max(1, max(_PLANES_PER_THREAD, planes * plane) // per_image)
     for first in range(0, images, at_once):
         part = [ops.Cut(first, min(at_once, images - first))]
-        grid = (part[0].length, *space)
-        left, left_plane = _to_planes(program, scheme, x.sliced(part), scheme.inputs, window.pad, grid)
-        right, right_plane = _to_planes(program, scheme, upstream.sliced(part), scheme.outputs, (0, 0), grid)
+        grid, outputs = (part[0].length, *space), patch._replace(kernel=patch.stride, pad=(0, 0))
+        left, left_plane = _to_planes(program, tiling, x.sliced(part), patch, grid)
+        right, right_plane = _to_planes(program, tiling, upstream.sliced(part), outputs, grid)
         groups = _Groups(planes, left_plane, right_plane, plane)
         partial = _sum_products(program, left, _POINT, inputs, right, groups, stride, planes * plane, partial)
     assert partial
     sums = reductions.reduce(program, "sum", partial, [0])
     taps = program.temporary((stride, inputs, *window.kernel), (1, 2, 3, 0))
-    call = transforms.winograd_taps(planes=sums, plane=plane, taps=taps, width=stride, scheme=scheme)
-    program.run_items(call, inputs, winograd.transform_cost(scheme, stride, lanes))
+    call = transforms.winograd_taps(planes=sums, plane=plane, taps=taps, width=stride, tiling=tiling)
+    program.run_items(call, inputs, tilings.transform_cost(tiling, stride, lanes))
     return taps.sliced([ops.Cut(0, upstream.shape[1])])
 
 
@@ -145,10 +142,9 @@ def weight_gradient(lowering: Lowering, op: ops.ConvolutionWeightGradient, value
     if op.groups == x.shape[1] == outputs > 1 and small_window(op.window):
         return _depthwise(program, op, lowering.with_adjacent_channels(x), upstream, value.shape)
     forward = ops.Convolution(op.window, op.groups)
-    if (op.groups, value.rank) == (1, 4) and (
-        scheme := winograd.choose_scheme(forward, value.shape, upstream.shape, program.lanes, False)
-    ):
-        return _by_winograd(program, scheme, op.window, lowering.with_adjacent_channels(x), upstream)
+    is_one_slice = op.groups == 1 and op.window.stride == (1, 1)
+    if is_one_slice and (tiling := tilings.choose(forward, value.shape, upstream.shape, program.lanes, False)):
+        return _by_winograd(program, tiling, op.window, lowering.with_adjacent_channels(x), upstream)
     x, window, depth = joined_rows(lowering, forward, x)
     groups = _Groups(op.groups, inputs, outputs // op.groups, outputs // op.groups)
     first_group = upstream.sliced([ops.Cut(0, outputs // op.groups)], 1)

@@ -181,10 +181,11 @@ def tap_depth(op: ops.Convolution, channels: int) -> int:
     return channels * op.window.kernel[-1] if _can_join_rows(op, channels) else channels
 
 
-def _padded(program: Program, x: Tensor, pad: Shape) -> Tensor:
-    """A channels-last copy."""
+def padded(program: Program, x: Tensor, pad: Shape, multiple: int = 1) -> Tensor:
+    """A channels-last copy, whose rows are filled up to a multiple of so many pixels."""
     margins, ones = list(zip(x.shape, (0, 0, *pad), strict=True)), (1,) * len(pad)
-    out = program.temporary(tuple(size + 2 * margin for size, margin in margins), channels_last(len(x.shape)))
+    *sizes, width = (size + 2 * margin for size, margin in margins)
+    out = program.temporary((*sizes, round_up(width, multiple)), channels_last(len(x.shape)))
     if x.strides[-1] == 1 and min(x.strides) >= 0 and x.shape[1] <= 4:
         source = windows.source(x, ops.Window(ones, ones, pad, ones), out.shape[2:], x)
         call = interleave(*source, plane=x.strides[1], out=out, channels=decided(least(x.shape[1], 4)))
@@ -199,7 +200,7 @@ def joined_rows(lowering: Lowering, op: ops.Convolution, x: Tensor) -> tuple[Ten
     window, depth = op.window, x.shape[1] // op.groups
     rows_join = _can_join_rows(op, depth)
     if rows_join and depth < _FEW_CHANNELS and (any(window.pad) or not x.channels_adjacent):
-        x, window = _padded(lowering.program, x, window.pad), window._replace(pad=(0,) * len(window.pad))
+        x, window = padded(lowering.program, x, window.pad), window._replace(pad=(0,) * len(window.pad))
     x = lowering.with_adjacent_channels(x)
     if rows_join and x.strides[-1] == depth:  # A row of the window is one run of floats.
         window, depth = window._replace(kernel=(*window.kernel[:-1], 1)), depth * window.kernel[-1]
@@ -224,7 +225,7 @@ def _in_paired_rows(lowering: Lowering, op: ops.Convolution, source: Value, weig
     joined = ops.reshape(joined, (outputs, width * channels, *rows, 1))
     if width * channels < 2 * _FEW_CHANNELS or not pairs.suits(lowering, joined, 1):
         return False
-    x, depth = _padded(lowering.program, lowering.tensor(source), window.pad), -(-width * channels // 2)
+    x, depth = padded(lowering.program, lowering.tensor(source), window.pad), -(-width * channels // 2)
     length = x.shape[-1] * channels
     lines = Tensor.dense(x.buffer, (x.shape[0], length, *x.shape[2:-1], 1), channels_last(rank))
     words = pairs.paired_copy(lowering.program, lines)

@@ -19,6 +19,7 @@ from caffepy.backends.cpu.lowering import (
     reductions,
     separable,
     strided,
+    tilings,
     winograd,
 )
 from caffepy.backends.cpu.lowering.context import Lowering, Output
@@ -47,8 +48,8 @@ def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value
         sparse.convolve(lowering, op, x, weights, output)
     elif product.is_pointwise(window):
         product.pointwise(lowering, inputs[0], weights, op.groups, output)
-    elif scheme := decided(winograd.choose_scheme(op, weights.shape, shape, lanes, weights.constant, paired)):
-        winograd.convolve(lowering, scheme, op, x, weights, output)
+    elif tiling := decided(tilings.choose(op, weights.shape, shape, lanes, weights.constant, paired)):
+        winograd.convolve(lowering, tiling, op, x, weights, output)
     else:
         product.direct(lowering, op, inputs[0], weights, output)
 

@@ -1,7 +1,4 @@
-"""When a convolution goes through Winograd's transforms, and the launches for that.
-
-They cover the last two axes. Each tap along any axes before those counts as further input channels.
-"""
+"""The launches for a convolution that goes through Winograd's transforms."""
 
 import itertools
 import math
@@ -10,77 +7,25 @@ from functools import partial
 from caffepy.backends.cpu.jit.compiler import Call
 from caffepy.backends.cpu.kernels import winograd as kernels
 from caffepy.backends.cpu.kernels.product import MATRIX
-from caffepy.backends.cpu.kernels.winograd import Scheme
-from caffepy.backends.cpu.lowering import pairs, strided, windows
+from caffepy.backends.cpu.kernels.winograd import Tiling
+from caffepy.backends.cpu.lowering import pairs, strided, tilings, windows
 from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
 from caffepy.backends.cpu.lowering.panels import Panels, choose_tile, panel_vectors
-from caffepy.backends.cpu.lowering.product import multiply_call
+from caffepy.backends.cpu.lowering.product import multiply_call, padded
+from caffepy.backends.cpu.lowering.tilings import STREAMING, transform_cost
 from caffepy.backends.cpu.memory import LINE, round_up
 from caffepy.backends.cpu.program import Part, Program
 from caffepy.backends.tensors import Tensor, channels_last
 from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
-from caffepy.graph.sizes import most, opaque
+from caffepy.graph.sizes import most
 
-_SCHEMES: dict[Shape, tuple[Scheme, ...]] = {(3, 3): (Scheme(4, 3), Scheme(2, 3)), (5, 5): (Scheme(4, 5), Scheme(2, 5))}
-_PAIRABLE = Scheme(2, 3)
-"""The others would magnify the rounding of bfloat16 too much."""
-_MOST_GROUPS = 4
 _DEEP = 128
 _FEW_PATCHES = 32  # For each thread.
 _BLOCK_FOR_LARGE_WEIGHTS = 64
-_STREAMING = 12  # Fetching a weight from memory takes as long as using it on this many pixels.
 # In floats.
 _CACHED_WEIGHTS = 2**19 + 2**17
 _BLOCK_FOOTPRINT = 2**16 + 2**15
-
-
-def patch_grid(scheme: Scheme, shape: Shape) -> Shape:
-    return shape[0], *shape[2:-2], -(-shape[-2] // scheme.outputs), -(-shape[-1] // scheme.outputs)
-
-
-def transform_cost(scheme: Scheme, channels: int, lanes: int) -> float:
-    return 30 + 0.55 * scheme.inputs**3 * -(-channels // lanes)
-
-
-def _product_cost(op: ops.Convolution, weights: Shape, lanes: int) -> float:
-    """For one tap, pixel and group."""
-    return weights[1] * -(-weights[0] // op.groups // lanes) / 2
-
-
-def _cost(
-    op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool, paired: bool, scheme: Scheme
-) -> float:
-    """For one group."""
-    patches, slices = math.prod(patch_grid(scheme, out)), math.prod(weights[2:-2])
-    transforms = slices * transform_cost(scheme, weights[1], lanes)
-    product = 1.1 * scheme.inputs**2 * slices * _product_cost(op, weights, lanes)
-    if paired and scheme == _PAIRABLE:
-        transforms, product = 1.5 * transforms, product / 2
-    uses = max(patches, _STREAMING) if prepared else patches + 3 * _STREAMING
-    return product * uses + patches * (transforms + transform_cost(scheme, weights[0] // op.groups, lanes))
-
-
-@opaque
-def choose_scheme(
-    op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool, paired: bool = False
-) -> Scheme | None:
-    """Unless the weights are `prepared` ahead of time, each pass has to transform them too."""
-    kernel, stride, _, dilation = op.window
-    if kernel[-2:] not in _SCHEMES or max(*stride[-2:], *dilation[-2:]) > 1 or op.groups > _MOST_GROUPS:
-        return None
-    if weights[1] < lanes // 2:  # The transforms would work on mostly empty vectors.
-        return None
-    cost = partial(_cost, op, weights, out, lanes, prepared, paired)
-    best, pixels = min(_SCHEMES[kernel[-2:]], key=cost), max(math.prod(out) // out[1], _STREAMING)
-    return best if cost(best) < math.prod(kernel) * _product_cost(op, weights, lanes) * pixels / (1 + paired) else None
-
-
-def least_cycles(op: ops.Convolution, weights: Shape, out: Shape, lanes: int) -> float:
-    """What a convolution with prepared dense weights takes, by the transforms or without them."""
-    if scheme := choose_scheme(op, weights, out, lanes, True):
-        return op.groups * _cost(op, weights, out, lanes, True, False, scheme)
-    return op.groups * math.prod(op.window.kernel) * _product_cost(op, weights, lanes) * math.prod(out) / out[1]
 
 
 def plane_size(floats: int) -> int:
@@ -89,65 +34,86 @@ def plane_size(floats: int) -> int:
 
 
 def transform_call(
-    program: Program, scheme: Scheme, x: Tensor, patch: ops.Window, grid: Shape, planes: Tensor, block: int
+    program: Program, tiling: Tiling, x: Tensor, patch: ops.Window, gaps: Shape, grid: Shape, planes: Tensor
 ) -> Call:
-    """The planes are (planes, patches, channels), with room for whole vectors."""
+    """The planes are (planes, a block of patches), with room for whole vectors. `gaps` is the dilation."""
     channels = x.shape[1]
     return kernels.winograd_input(
-        *windows.source(x, patch, grid[1:], filled(0, channels)), channels=channels, planes=planes,
-        plane=planes.strides[0], stride=planes.strides[1], block=block, scheme=scheme, size=patch.kernel[-1],
-        ragged=channels % program.lanes != 0,
+        *windows.source(x, patch, grid[1:], filled(0, channels), gaps[-2]), channels=channels, planes=planes,
+        plane=planes.strides[0], stride=planes.strides[1], block=planes.shape[1], gap=gaps[-1], tiling=tiling,
+        of_gradient=math.prod(patch.kernel) < tiling.planes, ragged=channels % program.lanes != 0,
     )  # fmt: skip
 
 
-def _pack(scheme: Scheme, taps: Panels, program: Program, weights: Tensor, out: Tensor) -> None:
+def _by_slice(program: Program, tiling: Tiling, window: ops.Window, weights: Tensor) -> Tensor:
+    """As (outputs, *slices, inputs, rows, columns). Zeros fill up the slices that have fewer taps."""
+    *_, down, across = slices = tilings.phases(window)
+    rows, columns = (scheme.kernel for scheme in tiling)
+    if (shape := (*weights.shape[:-2], rows * down, columns * across)) != weights.shape:
+        whole = program.temporary(shape)
+        strided.paste(program, weights, whole, [ops.Cut(0, size) for size in weights.shape])
+        weights = whole
+    output, channel, *steps, row, column = weights.strides
+    strides = output, *steps, row, column, channel, row * down, column * across
+    return weights._replace(shape=(shape[0], *slices, shape[1], rows, columns), strides=strides)
+
+
+def _pack(tiling: Tiling, window: ops.Window, taps: Panels, program: Program, weights: Tensor, out: Tensor) -> None:
     """To (groups, planes, panels, inputs, width)."""
-    packed, rank = program.temporary((taps.groups, taps.size // taps.groups)), len(weights.shape)
-    taps.pack(program, weights.permuted((0, *range(2, rank - 2), 1, rank - 2, rank - 1)), packed, taps_last=True)
-    rows = taps.per_group * math.prod(weights.shape[1:-2])
+    packed, rows = (
+        program.temporary((taps.groups, taps.size // taps.groups)),
+        taps.per_group * taps.depth // tiling.taps,
+    )
+    taps.pack(program, _by_slice(program, tiling, window, weights), packed, taps_last=True)
     for group in range(taps.groups):
         call = kernels.winograd_weights(
             taps=packed.sliced([ops.Cut(group, 1)]), width=taps.width,
-            planes=out._replace(offset=group * out.size // taps.groups), plane=rows * taps.width, scheme=scheme,
+            planes=out._replace(offset=group * out.size // taps.groups), plane=rows * taps.width, tiling=tiling,
         )  # fmt: skip
         program.run_items(call, rows, taps.width * 16)
 
 
-def _pack_in_pairs(scheme: Scheme, taps: Panels, program: Program, weights: Tensor, out: Tensor) -> None:
-    shape = taps.groups * scheme.inputs**2 * taps.per_group, math.prod(weights.shape[1:-2]), taps.width
-    _pack(scheme, taps, program, weights, floats := program.temporary(shape))
+def _pack_in_pairs(
+    tiling: Tiling, window: ops.Window, taps: Panels, program: Program, weights: Tensor, out: Tensor
+) -> None:
+    floats = program.temporary((taps.groups * tiling.planes * taps.per_group, taps.depth // tiling.taps, taps.width))
+    _pack(tiling, window, taps, program, weights, floats)
     words = pairs.paired_copy(program, strided.copied(program, floats, channels_last(3)))
     strided.copy(program, words, Tensor.dense(out.buffer, words.shape))
 
 
-def _patches(scheme: Scheme, window: ops.Window) -> list[ops.Window]:
-    """One for each tap along the axes before the last two."""
-    kernel, stride, pad, dilation = window
-    patch = (*[1] * (len(kernel) - 2), scheme.inputs, scheme.inputs), (*stride[:-2], scheme.outputs, scheme.outputs)
-    starts = [range(pad[at], pad[at] - size * dilation[at], -dilation[at]) for at, size in enumerate(kernel[:-2])]
-    return [ops.Window(*patch, (*start, *pad[-2:]), dilation) for start in itertools.product(*starts)]
+def _with_joined_columns(program: Program, x: Tensor, window: ops.Window) -> tuple[Tensor, ops.Window]:
+    """Each stride of pixels along a row becomes one."""
+    (*kernel, width), (*stride, step), pad, gaps = window
+    x = padded(program, x, pad, step)
+    shape = x.shape[0], x.shape[1] * step, *x.shape[2:-1], x.shape[-1] // step
+    joined = ops.Window((*kernel, -(-width // step)), (*stride, 1), (0,) * len(pad), gaps)
+    return Tensor.dense(x.buffer, shape, channels_last(len(shape))), joined
 
 
 def convolve(
-    lowering: Lowering, scheme: Scheme, op: ops.Convolution, x: Tensor, weights: Value, output: Output
+    lowering: Lowering, tiling: Tiling, op: ops.Convolution, x: Tensor, weights: Value, output: Output
 ) -> None:
-    program, inputs, depth = lowering.program, weights.shape[1], math.prod(weights.shape[1:-2])
-    paired = scheme == _PAIRABLE and pairs.suits(lowering, weights, op.groups)
-    vectors = panel_vectors(program.target, weights.shape[0] // op.groups, depth >= _DEEP)
-    taps = Panels.of(weights, op.groups, vectors * program.lanes)
-    planes = Panels(scheme.inputs**2, taps.per_group * taps.width, -(-depth // (1 + paired)), taps.width)
-    pack = partial(_pack_in_pairs if paired else _pack, scheme, taps)
-    packed = lowering.packed(weights, (scheme, taps, paired), planes.size * op.groups, pack)
-    x = lowering.with_adjacent_channels(x)
+    program, window = lowering.program, op.window
+    depth, outputs = weights.shape[1] * math.prod(tilings.phases(window)), weights.shape[0] // op.groups
+    paired = tiling == tilings.PAIRABLE and pairs.suits(lowering, weights, op.groups)
+    width = panel_vectors(program.target, outputs, depth >= _DEEP) * program.lanes
+    taps = Panels(op.groups, outputs, depth * tiling.taps, width)
+    planes = Panels(tiling.planes, taps.per_group * width, -(-depth // (1 + paired)), width)
+    pack = partial(_pack_in_pairs if paired else _pack, tiling, window, taps)
+    packed = lowering.packed(weights, (tiling, window.stride, taps, paired), planes.size * op.groups, pack)
+    if tilings.joins_columns(op, weights.shape[1], program.lanes):
+        x, window = _with_joined_columns(program, x, window)
+    x, inputs = lowering.with_adjacent_channels(x), x.shape[1] // op.groups
     for group in range(op.groups):
         _convolve_group(
             program,
-            scheme,
-            _patches(scheme, op.window),
+            tiling,
+            window,
             x.sliced([ops.Cut(group * inputs, inputs)], 1),
             planes,
             packed._replace(offset=group * planes.size),
-            output.channels(ops.Cut(group * taps.outputs, taps.outputs)),
+            output.channels(ops.Cut(group * outputs, outputs)),
             paired,
         )
 
@@ -173,16 +139,17 @@ def _areas(program: Program, sizes: list[int], first_free: int | None) -> list[T
 
 def _convolve_group(
     program: Program,
-    scheme: Scheme,
-    slices: list[ops.Window],
+    tiling: Tiling,
+    window: ops.Window,
     x: Tensor,
     panels: Panels,
     weights: Tensor,
     output: Output,
     paired: bool,
 ) -> None:
-    lanes, (_, outputs, *_, height, width), inputs = program.lanes, output.tensor.shape, x.shape[1]
-    grid, planes = patch_grid(scheme, output.tensor.shape), panels.groups
+    lanes, (_, outputs, *space), inputs, gaps = program.lanes, output.tensor.shape, x.shape[1], window.dilation
+    grid, planes = tilings.grid(tiling, window, output.tensor.shape), panels.groups
+    slices = tilings.patches(tiling, window)
     # Each slice writes whole vectors, and the next one overwrites what it wrote too much.
     in_stride = round_up((len(slices) - 1) * inputs + round_up(inputs, lanes), lanes)
     patches, vectors = math.prod(grid), panels.width // lanes
@@ -197,8 +164,8 @@ def _convolve_group(
     stages = []  # Each with the cost of an item.
     for at, patch in enumerate(slices):
         place = Tensor(transformed.buffer, transformed.offset + at * inputs, (planes, block), (in_plane, in_stride))
-        call = transform_call(program, scheme, x, patch, grid, place, block)
-        stages.append((Part(call, patches, block), transform_cost(scheme, inputs, lanes)))
+        call = transform_call(program, tiling, x, patch, gaps, grid, place)
+        stages.append((Part(call, patches, block), transform_cost(tiling, inputs, lanes)))
     if paired:
         at_once = planes if private else 1
         call = pairs.pair_call(transformed, in_plane, words[0], in_plane, blocks * planes, at_once, moves=not private)
@@ -209,12 +176,13 @@ def _convolve_group(
         block=block, depth=panels.depth, group_steps=(in_plane // (1 + paired), out_plane), per_block=True,
         paired=paired,
     )  # fmt: skip
-    stages.append((Part(call, blocks * columns, columns), most(block, _STREAMING) * vectors * panels.depth / 2))
+    stages.append((Part(call, blocks * columns, columns), most(block, STREAMING) * vectors * panels.depth / 2))
     call = kernels.winograd_output(
-        *output.arguments(), channels=outputs, planes=products, plane=out_plane, stride=panels.outputs, block=block,
-        height=height, width=width, junk=junk, scheme=scheme, epilogue=output.epilogue(outputs % lanes != 0),
+        *output.arguments(), *[sizes[axis] for axis in (-1, -2) for sizes in (space, grid, gaps)],
+        channels=outputs, planes=products, plane=out_plane, stride=panels.outputs, block=block, junk=junk,
+        tiling=tiling, epilogue=output.epilogue(outputs % lanes != 0),
     )  # fmt: skip
-    stages.append((Part(call, patches, block), transform_cost(scheme, outputs, lanes)))
+    stages.append((Part(call, patches, block), transform_cost(tiling, outputs, lanes)))
     if private:
         program.launch([part for part, _ in stages], blocks, sum(part.items * cost for part, cost in stages))
     else:
