@@ -14,7 +14,7 @@ import numpy as np
 import caffepy
 from caffepy.backends.cpu.lowering import rules
 from caffepy.graph import ops
-from caffepy.tools.timing import random_inputs
+from caffepy.tools.inputs import random_inputs
 from caffepy.tools.weights import invent_missing
 
 

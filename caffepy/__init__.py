@@ -49,7 +49,7 @@ if TYPE_CHECKING:
         Solver,
         get_solver,
     )
-    from caffepy.tools.script_log import init_log, log
+    from caffepy.tools.logs.pycaffe import init_log, log
 
 _EXPORTS = {
     "backends.devices": "get_device set_device set_mode_cpu set_mode_gpu",
@@ -66,7 +66,7 @@ _EXPORTS = {
     ),
     "settings": "set_random_seed",
     "solvers": "AdaDeltaSolver AdaGradSolver AdamSolver NesterovSolver RMSPropSolver SGDSolver Solver get_solver",
-    "tools.script_log": "init_log log",
+    "tools.logs.pycaffe": "init_log log",
 }
 _MODULES = {name: f"scripting.{name}" for name in ("coord_map", "draw", "io", "net_spec", "proto")} | {
     "layers": "layers"

@@ -78,8 +78,8 @@ def compare(
     The status is 1 if one of them differs.
     """
     from caffepy.net.loading import some
-    from caffepy.tools.departures import Dump
-    from caffepy.tools.given_inputs import read_sample
+    from caffepy.tools.comparing.departures import Dump
+    from caffepy.tools.inputs import read_sample
     from caffepy.tools.weights import require_all
 
     tolerance, layout = given.pop("tolerance"), given.pop("layout")

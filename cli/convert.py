@@ -48,13 +48,13 @@ def weights(source: Path, output: Path, **choices: Any) -> None:
     OUT ends in .caffemodel, .h5, .npz or .safetensors; for a mean, in .binaryproto or .npy.
     What no option names stays as it is in IN. OUT may be IN.
     """
-    from caffepy.tools import conversion
+    from caffepy.tools.converting import weights_files
 
     try:
-        request = conversion.Request(**choices).settled(source, output)
+        request = weights_files.Request(**choices).settled(source, output)
     except InputError as error:
         raise click.UsageError(error.message) from None
-    show(f"{output}: {conversion.convert(source, output, request, lambda text: note(f'warning: {text}'))}")
+    show(f"{output}: {weights_files.convert(source, output, request, lambda text: note(f'warning: {text}'))}")
 
 
 @convert.command()
@@ -116,7 +116,7 @@ def mean(source: Path, output: Path) -> None:
     Given one of those in place of DB, it converts that.
     """
     if source.is_file() and source.suffix.lower() in (".binaryproto", ".npy"):
-        from caffepy.tools.conversion import Request, convert_blob
+        from caffepy.tools.converting.weights_files import Request, convert_blob
 
         container = "npy" if output.suffix.lower() == ".npy" else "binaryproto"
         show(f"{output}: {convert_blob(source, output, Request(container=container))}")

@@ -46,7 +46,7 @@ def net(source: Path, output: Path, fold: bool, **choices: Any) -> None:
         raise click.UsageError("folding needs all of --fold, -w WEIGHTS and --weights-out FILE")
     if not (fold or choices["deploy"]) and any(choices[x] for x in ("weights", "input_shapes", "stages", "level")):
         raise click.UsageError("-w, --input-shape, --stage and --level need --deploy or --fold")
-    from caffepy.tools import net_conversion
+    from caffepy.tools.converting import nets
 
-    lines = net_conversion.convert(source, output, net_conversion.Request(**choices), cache(note))
+    lines = nets.convert(source, output, nets.Request(**choices), cache(note))
     show("\n".join([f"wrote {' and '.join(str(path) for path in (output, choices['weights_out']) if path)}", *lines]))

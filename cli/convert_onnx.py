@@ -52,14 +52,14 @@ def onnx(net_path: Path, weights: Path | None, output: Path, shapes: dict[str, t
     If the model's results differ from the net's, nothing is written.
     """
     from caffepy.export.exporting import export
-    from caffepy.tools import given_inputs
+    from caffepy.tools import inputs
     from caffepy.tools.weights import require_all
 
     wishes = {name: given.pop(name) for name in ("blobs", "static", "state")}
     sample_path = given.pop("sample")
     net, weights = options.open_net(net_path, weights, device="cpu", precision="fp32", **given)
-    sample = given_inputs.read_sample(net, sample_path) if sample_path else None
-    given_inputs.reshape(net, shapes, sample or {})
+    sample = inputs.read_sample(net, sample_path) if sample_path else None
+    inputs.reshape(net, shapes, sample or {})
     require_all(net, weights)
     report = export(net, output, sample=sample, seed=given["seed"], **wishes)
     for line in report.notes:

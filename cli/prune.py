@@ -13,7 +13,7 @@ from . import options
 from .output import as_json, note, progress, shape_text, show, table
 
 if TYPE_CHECKING:
-    from caffepy.tools.pruning import Method
+    from caffepy.tools.pruning.job import Method
 
 _METHODS = ("threshold", "sparsity", "pattern", "channels")
 _SOURCES = {"data layers": "from the net's data layers", "inputs": "of the INPUT", "random": "of random data"}
@@ -179,11 +179,11 @@ def prune(weights: Path, output: Path, json_output: bool, **given: Any) -> None:
 
     from caffepy.prune.model import Selection
     from caffepy.tools.pictures import Recipe, parse_scale
-    from caffepy.tools.pruning import Job, Request
-    from caffepy.tools.trials import Setup
+    from caffepy.tools.pruning.job import Job, Request
+    from caffepy.tools.pruning.trials import Setup
 
     if given["plot"]:
-        from caffepy.tools import pruning_plot
+        from caffepy.tools.pruning import plot
 
     def picked(*names: str) -> dict[str, Any]:
         return {name: given[name] for name in names}
@@ -202,4 +202,4 @@ def prune(weights: Path, output: Path, json_output: bool, **given: Any) -> None:
             note(f'warning: all weights of "{layer["name"]}" are now zero; --scope layer or --exclude would spare some')
     show(as_json(report) if json_output else _text(report, given["nets"]))
     if given["plot"]:
-        pruning_plot.draw(report, given["plot"])
+        plot.draw(report, given["plot"])

@@ -35,7 +35,7 @@ def require_data_and_weights(net: "Net", weights: Path | None) -> None:
 def test(net_path: Path, weights: Path | None, iterations: int, json_output: bool, **runtime: Any) -> None:
     """Average a net's outputs, such as its accuracy, over batches from its data layers."""
     from caffepy.solvers.progress import evaluate
-    from caffepy.tools.log import score_lines
+    from caffepy.tools.logs.training import score_lines
 
     net, weights = options.open_net(net_path, weights, **runtime)
     require_data_and_weights(net, weights)

@@ -31,6 +31,7 @@ def time(
 ) -> None:
     """Time a net's forward pass on random data."""
     from caffepy.tools import pictures, timing
+    from caffepy.tools.inputs import random_inputs
     from caffepy.tools.weights import invent_missing
 
     net, weights = options.open_net(net_path, weights, **runtime)
@@ -43,7 +44,7 @@ def time(
         blob.reshape(batch_size or blob.shape[0], *rest)
     if net.params and not weights:
         note("no weights: timing with random ones")
-    inputs = timing.random_inputs(net, runtime["seed"])
+    inputs = random_inputs(net, runtime["seed"])
     invent_missing(net, runtime["seed"])
     result = timing.time_forward(net, inputs, iterations)
     shapes = {name: list(values.shape) for name, values in inputs.items()}

@@ -84,8 +84,8 @@ def run_solver(
     """`settings` are the solver's. With no device in them, the file chooses."""
     from caffepy.solvers import Solver
     from caffepy.solvers.setup import SolverFile, wanted_device
-    from caffepy.tools.log import CaffeLog, ignored_layer_lines, log_magnitudes
-    from caffepy.tools.metrics import Metrics
+    from caffepy.tools.logs.metrics import Metrics
+    from caffepy.tools.logs.training import CaffeLog, ignored_layer_lines, log_magnitudes
 
     from .training_bar import TrainingBar
 

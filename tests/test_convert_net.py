@@ -10,7 +10,7 @@ from training_support import BODY, NET
 
 import caffepy
 from caffepy.formats.netfile import read_net
-from caffepy.tools import folding
+from caffepy.tools.converting import folding
 
 pytestmark = pytest.mark.usefixtures("training_folder")
 

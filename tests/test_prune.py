@@ -12,7 +12,7 @@ from support import ROOT, call, layer, source
 import caffepy
 from caffepy.formats import weightsfile
 from caffepy.prune.costs import count_zeros
-from caffepy.tools import pruning
+from caffepy.tools.pruning import job
 
 NET = (
     source("x", 2, 3, 6, 6),
@@ -270,14 +270,14 @@ def test_the_advice_says_which_net_replaces_which():
 
 def test_large_nets_are_measured_one_at_a_time_to_the_same_result(monkeypatch):
     save_model(source("x", 1, 1024), dense("a", "x", 2048))
-    together, alive, fill = prune("--threshold 0.03 --net net.prototxt"), [], pruning.fill
+    together, alive, fill = prune("--threshold 0.03 --net net.prototxt"), [], job.fill
 
     def counting_fill(*arguments):
         alive.append(tracemalloc.get_traced_memory()[0])
         fill(*arguments)
 
-    monkeypatch.setattr(pruning, "_MANY_WEIGHTS", 2**20)
-    monkeypatch.setattr(pruning, "fill", counting_fill)
+    monkeypatch.setattr(job, "_MANY_WEIGHTS", 2**20)
+    monkeypatch.setattr(job, "fill", counting_fill)
     tracemalloc.start()
     try:
         apart = prune("--threshold 0.03 --net net.prototxt")

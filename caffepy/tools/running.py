@@ -16,9 +16,9 @@ from caffepy.net import Net
 from caffepy.tools import card, weights
 from caffepy.tools.arrays import Array, write_npz
 from caffepy.tools.batches import Batch, Inputs, Sample
+from caffepy.tools.inputs import random_inputs
 from caffepy.tools.meaning import Finding, Interpreter
 from caffepy.tools.pictures import Recipe
-from caffepy.tools.timing import random_inputs
 from caffepy.tools.two_stage import TwoStage
 
 _DETECTIONS = 2

@@ -2,16 +2,13 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
-
-import numpy as np
 
 from caffepy.backends import DeviceBackend
 from caffepy.blob import Floats
 from caffepy.net import Net
-from caffepy.net.room import require_room
 from caffepy.net.stepper import Stepper
 
 _SECONDS = 1.0
@@ -25,13 +22,6 @@ class Timing(NamedTuple):
     median_ms: float
     min_ms: float
     iterations: int
-
-
-def random_inputs(net: Net, seed: int, blobs: Sequence[str] = ()) -> dict[str, Floats]:
-    """In [0, 1), which is also valid as a label or an id. `blobs` are those that the pass is for."""
-    require_room(net, blobs)
-    random = np.random.default_rng(seed)
-    return {name: random.random(net.blobs[name].shape, np.float32) for name in net.inputs}
 
 
 def time_forward(net: Net, inputs: dict[str, Floats], iterations: int | None) -> Timing:

@@ -67,7 +67,7 @@ def _train(call: Call) -> None:
     flags, solver = call.flags, Path(_file(call, "solver"))
     if flags.weights and flags.snapshot:
         raise UsageError("give -weights to fine-tune or -snapshot to resume, not both")
-    from caffepy.tools.log import CaffeLog
+    from caffepy.tools.logs.training import CaffeLog
 
     gpus = gpus_for(call, flags.gpu)
     effects = SIGNAL_EFFECTS | {"SIGINT": flags.sigint_effect, "SIGHUP": flags.sighup_effect}
@@ -86,7 +86,7 @@ def _test(call: Call) -> None:
     if not flags.weights:
         raise UsageError("test needs -weights FILE")
     from caffepy.solvers.progress import evaluate, scores
-    from caffepy.tools.log import score_lines
+    from caffepy.tools.logs.training import score_lines
 
     net = open_net(call, model, "TEST", flags.weights, flags.gpu)
     require_data_and_weights(net, Path(flags.weights))
@@ -108,10 +108,11 @@ def _test(call: Call) -> None:
 def _time(call: Call) -> None:
     flags, model, info = call.flags, _file(call, "model"), call.log.info
     from caffepy.tools import timing
+    from caffepy.tools.inputs import random_inputs
     from caffepy.tools.weights import invent_missing
 
     net = open_net(call, model, flags.phase, flags.weights, flags.gpu)
-    for name, values in timing.random_inputs(net, flags.seed or 0).items():
+    for name, values in random_inputs(net, flags.seed or 0).items():
         net.blobs[name].data[...] = values
     invent_missing(net, flags.seed or 0)
     passes = timing.Passes(net)

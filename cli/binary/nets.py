@@ -45,7 +45,7 @@ def open_net(call: Call, path: str, phase: str, weights: str | None, gpu: str | 
     from caffepy.layers.context import Permissions
     from caffepy.net import Net
     from caffepy.schema import messages as pb
-    from caffepy.tools.log import ignored_layer_lines
+    from caffepy.tools.logs.training import ignored_layer_lines
 
     gpus = gpus_for(call, gpu)
     settings = net_settings(call, f"cuda:{gpus[0]}" if gpus else None)  # As in Caffe, only training uses several.

@@ -13,7 +13,7 @@ import click
 
 from caffepy import __version__
 from caffepy.errors import Error
-from caffepy.tools import glog
+from caffepy.tools.logs import glog
 
 from ..output import note, printable, report, show
 from ..process import as_errors, quieten_blas

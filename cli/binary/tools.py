@@ -113,7 +113,7 @@ def _extract_features(call: Call) -> None:
 
 
 def _upgrade(function: str, kind: str, call: Call) -> None:
-    from caffepy.tools import upgrading
+    from caffepy.tools.converting import upgrading
 
     source, output = map(Path, call.arguments)
     upgrade: Callable[[Path, Path, Callable[[str], None]], bool] = getattr(upgrading, function)

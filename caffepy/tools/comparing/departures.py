@@ -1,4 +1,4 @@
-"""What `caffepy compare` does: find the first blob at which another runtime's dump departs from the net."""
+"""Finding the first blob at which another runtime's dump departs from the net."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,9 @@ from caffepy.errors import InputError
 from caffepy.export.difference import deviations
 from caffepy.net import Net
 from caffepy.net.loading import some
-from caffepy.tools import dumps
 from caffepy.tools.arrays import Array, npz_keys, read_npz
-from caffepy.tools.dumps import Meanings, Version
+from caffepy.tools.comparing import dumps
+from caffepy.tools.comparing.dumps import Meanings, Version
 
 
 class Match(NamedTuple):
@@ -51,7 +51,7 @@ class Dump:
         self._net, self._path, self._layout = net, path, layout
         self._named = dumps.meanings(net, keys)
         self._unknown = [key for key in keys if key not in self._named]
-        self._input_keys = dumps.input_keys(net, self._named)
+        self._input_keys = dumps.input_keys(self._named)
         self._compared = {key: found for key, found in self._named.items() if key not in self._input_keys.values()}
         if not self._compared:
             help = f"it has {some(keys) or 'no arrays'}; the net has {some([*net.blobs][len(net.inputs) :])}"

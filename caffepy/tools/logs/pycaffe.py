@@ -1,20 +1,20 @@
-"""pycaffe's log on stderr."""
+"""pycaffe's `init_log` and `log`, which write the training log to stderr."""
 
 import os
 import sys
 
 from caffepy.solvers import Solver
-from caffepy.tools.log import CaffeLog
+from caffepy.tools.logs import glog
+from caffepy.tools.logs.training import CaffeLog
 
-_INFO = 0
 _least_level: int | None = None
 """As given to `init_log`, which outranks GLOG_minloglevel."""
 
 
 def _write(line: str) -> None:
     variable = os.environ.get("GLOG_minloglevel", "").strip()  # noqa: SIM112 (glog's spelling)
-    least = _least_level if _least_level is not None else int(variable) if variable.isdecimal() else _INFO
-    if least <= _INFO:
+    least = _least_level if _least_level is not None else int(variable) if variable.isdecimal() else glog.INFO
+    if least <= glog.INFO:
         print(line, file=sys.stderr, flush=True)
 
 
@@ -26,7 +26,7 @@ def init_log(level: int | None = None, stderr: bool = True) -> None:
     """Have the solvers that are made from now on write Caffe's log. A level of 1 or more, or no stderr, hides it."""
     global _least_level
     if level is not None or not stderr:
-        _least_level = level if stderr else _INFO + 1
+        _least_level = level if stderr else glog.WARNING
     if _new_log not in Solver.watcher_makers:
         Solver.watcher_makers.append(_new_log)
 

@@ -119,7 +119,7 @@ def readings(theirs: Array, version: Version, layout: str | None) -> Iterator[tu
         yield CHANNELS_LAST, np.moveaxis(theirs.reshape(last), -1, 1).reshape(ours.shape), ours
 
 
-def input_keys(net: Net, named: Mapping[str, Meanings]) -> dict[str, str]:
+def input_keys(named: Mapping[str, Meanings]) -> dict[str, str]:
     """By input, the key that holds it."""
     return {
         first.name: key

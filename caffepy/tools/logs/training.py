@@ -11,7 +11,7 @@ from caffepy.formats.files import PathLike
 from caffepy.net import Net
 from caffepy.solvers import Solver
 from caffepy.solvers.progress import Score, Watcher
-from caffepy.tools import glog
+from caffepy.tools.logs import glog
 
 
 def score_lines(outputs: Sequence[Score]) -> list[str]:

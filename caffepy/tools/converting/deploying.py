@@ -7,8 +7,8 @@ from caffepy.errors import NetError
 from caffepy.formats.netfile import NetFile
 from caffepy.net.wiring import Entry
 from caffepy.schema import messages as pb
-from caffepy.tools import drafts
-from caffepy.tools.drafts import Top
+from caffepy.tools.converting import drafts
+from caffepy.tools.converting.drafts import Top
 
 _JUDGING = ("Accuracy", "DetectionEvaluate", "EvalDetection", "SegAccuracy")
 _LEARNING = ("onvolution", "InnerProduct", "Embed", "LSTM", "RNN", "Scale", "Bias", "PReLU")

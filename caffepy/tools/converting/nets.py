@@ -15,8 +15,8 @@ from caffepy.layers.context import Permissions
 from caffepy.net import Net
 from caffepy.net.wiring import Entry
 from caffepy.schema import messages as pb
-from caffepy.tools import data_shapes, deploying, drafts, folding
-from caffepy.tools.upgrading import spelt_out
+from caffepy.tools.converting import data_shapes, deploying, drafts, fold_check, folding
+from caffepy.tools.converting.upgrading import spelt_out
 from caffepy.tools.weights import require_all
 
 
@@ -146,7 +146,7 @@ class _Conversion:
         for layer, arrays in zip((layer for layer in after.layers if layer.blobs), folded.weights, strict=True):
             for blob, values in zip(layer.blobs, arrays, strict=True):
                 blob.storage.assign(values.reshape(blob.shape))
-        gap = folding.difference(before, after, folded.changed_tops)
+        gap = fold_check.difference(before, after, folded.changed_tops)
         with files.write_atomically(output) as stream:  # Neither file is replaced until both are written.
             stream.write(files.to_bytes(text))
             stream.flush()

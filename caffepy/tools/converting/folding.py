@@ -9,20 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caffepy.blob import Floats
-from caffepy.errors import NetError, ShapeError
+from caffepy.errors import NetError
 from caffepy.formats.netfile import NetFile
 from caffepy.net import Net
 from caffepy.net.node import Node
 from caffepy.net.wiring import Entry
 from caffepy.prune.model import LINEAR, filters, groups_of, options_of
 from caffepy.schema import messages as pb
-from caffepy.tools import drafts
-from caffepy.tools.timing import random_inputs
+from caffepy.tools.converting import drafts
 
 NORMALISING = ("BatchNorm", "BN", "Scale", "Bias")
-_CHOOSING = ("Accuracy", "ArgMax", "Threshold")
 _FAR = 2.0**40  # So far out that a gain shows in full precision beside any offset.
-TOLERANCE = 1e-3
 
 
 class Affine(NamedTuple):
@@ -147,55 +144,3 @@ def fold(file: NetFile, entries: Sequence[Entry], net: Net) -> Folded:
         kept[first] = entries[first]._replace(spec=spec)
         tops.append(spec.top[0])
     return Folded(list(kept.values()), [weights[at] for at in kept if weights.get(at)], tops, absorbed, merged)
-
-
-def _choosers(net: Net) -> list[int]:
-    """The layers whose results are random, or jump when their input moves by a rounding error."""
-    return [
-        index
-        for index, node in enumerate(net.structure.nodes)
-        if node.host
-        or node.layer.kind.dynamic
-        or node.layer.has_stream
-        or node.layer.type in _CHOOSING
-        or (node.layer.type == "Pooling" and len(node.tops) > 1)
-    ]
-
-
-def _run_alike(nets: tuple[Net, Net], watched: Collection[str]) -> None:
-    """Wherever a layer chooses, the second net goes on with the first one's choice."""
-    stops = [[*_choosers(net), len(net.layers)] for net in nets]
-    starts = [0, 0]
-    for indices in zip(*stops, strict=True):
-        tops = []
-        for net, start, index in zip(nets, starts, indices, strict=True):
-            tops.append([top for node in net.structure.nodes[index : index + 1] for top in node.tops])
-            read_later = (blob for node in net.structure.nodes[index + 1 :] for blob in node.bottoms)
-            wanted = [blob.storage for blob in (*tops[-1], *read_later, *map(net.blobs.__getitem__, watched))]
-            net.engine.forward(range(start, min(index + 1, len(net.layers))), wanted, only_wanted=True)
-        for chosen, copied in zip(*tops, strict=True):
-            copied.reshape(*chosen.shape)
-            copied.data[...] = chosen.read()
-        starts = [index + 1 for index in indices]
-
-
-def difference(before: Net, after: Net, changed_tops: Collection[str]) -> float:
-    """The largest on random input, relative to each blob's range. Raises an error if it is beyond rounding."""
-    for name, values in random_inputs(before, 0).items():
-        before.blobs[name].data[...] = after.blobs[name].data[...] = values
-    watched = [name for name in dict.fromkeys([*changed_tops, *after.outputs]) if name in before.blobs]
-    _run_alike((before, after), watched)
-    worst = 0.0
-    for name in watched:
-        want, got = before.blobs[name].read(), after.blobs[name].read()
-        if want.shape != got.shape:
-            raise ShapeError(f'folding would change the shape of "{name}" from {want.shape} to {got.shape}')
-        if not (finite := np.isfinite(want)).all():
-            if name in changed_tops:
-                raise NetError(f'the folded net cannot be checked, since "{name}" is not finite before folding either')
-            want, got = want[finite], got[finite]
-        gap = float(np.abs(got - want).max(initial=0) / max(np.abs(want).max(initial=0), 1e-6))
-        if not gap <= TOLERANCE:
-            raise NetError(f'folding would change "{name}" by {gap:.2g} of its range, so nothing was written')
-        worst = max(worst, gap)
-    return worst

@@ -13,7 +13,7 @@ from caffepy.net.wiring import select_layers
 from caffepy.prune import costs, sparse
 from caffepy.prune.model import CONVOLUTIONS, LINEAR, Model, Selection, filters
 from caffepy.schema import messages as pb
-from caffepy.tools.trials import input_layer
+from caffepy.tools.pruning.trials import input_layer
 
 
 def pair(before: Any, after: Any) -> dict[str, Any]:

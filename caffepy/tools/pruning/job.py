@@ -1,4 +1,4 @@
-"""What `caffepy prune` does."""
+"""One run of the command: check, prune, write, and measure."""
 
 import gc
 import json
@@ -19,8 +19,11 @@ from caffepy.prune.calibrate import Calibration
 from caffepy.prune.channels import Narrowing
 from caffepy.prune.flow import Loudness
 from caffepy.prune.model import Model, Selection
-from caffepy.tools import card, conversion, pruning_report
-from caffepy.tools.trials import Batch, Setup, Trials, fill, size_of, time_in_turns
+from caffepy.tools import card
+from caffepy.tools.converting.weights_files import container_for, warn_of_slashes
+from caffepy.tools.pruning.measuring import Batch, size_of, time_in_turns
+from caffepy.tools.pruning.report import counts, declared_uses, pair
+from caffepy.tools.pruning.trials import Setup, Trials, fill
 
 Method = sparse.Rule | Narrowing
 Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]
@@ -86,13 +89,13 @@ class Job:
             if card.read_card(old).path
         }
         self._check_outputs()
-        named = conversion.container_for(request.weights, request.output, weightsfile.CONTAINERS, "end OUT in one")
+        named = container_for(request.weights, request.output, weightsfile.CONTAINERS, "end OUT in one")
         nets = [read_net(path) for path in request.nets]
         model = Model(weightsfile.read(request.weights), str(request.weights), nets).with_true_batch_norm_weights()
         self._bytes = request.weights.stat().st_size
         container = named or model.file.container
         self._model = model = model.with_all_copies() if container == weightsfile.CAFFEMODEL else model
-        conversion.warn_of_slashes(model.file, container, lambda text: note(f"warning: {text}"))
+        warn_of_slashes(model.file, container, lambda text: note(f"warning: {text}"))
         stays_compact = model.file.compact and container in weightsfile.CAN_BE_COMPACT
         self._compact = stays_compact if request.compact is None else request.compact
         self._selection = request.selection.resolved(model.names)
@@ -104,7 +107,7 @@ class Job:
                 self._trials = Trials(nets[0], request.setup, request.calibrate, note)
                 self._uses = costs.uses_per_sample(self._trials.empty(model), model)
         else:
-            self._uses = pruning_report.declared_uses(model)
+            self._uses = declared_uses(model)
 
     @cached_property
     def _original(self) -> Net:
@@ -189,7 +192,7 @@ class Job:
             gc.collect()  # Its plans refer to it.
         fill(pruned, weightsfile.read(self._request.output), str(self._request.output))
         report = {"data": trials.source, **reference.compare(pruned)._asdict(), "batch_size": size_of(batch)}
-        return report | {"time_ms": pruning_report.pair(*times, *time_in_turns([*waiting, pruned], batch))}
+        return report | {"time_ms": pair(*times, *time_in_turns([*waiting, pruned], batch))}
 
     def _prune_and_write(self) -> tuple[dict[str, Any], Net | None]:
         """The pruned net comes without its weights."""
@@ -201,9 +204,9 @@ class Job:
             "compact": self._compact,
             "nets": list(map(str, self._texts)),
         }
-        report |= pruning_report.counts(self._model, result.model, self._selection, result.obstacles, self._uses)
+        report |= counts(self._model, result.model, self._selection, result.obstacles, self._uses)
         self._write(result)
-        report["bytes"] = pruning_report.pair(self._bytes, request.output.stat().st_size)
+        report["bytes"] = pair(self._bytes, request.output.stat().st_size)
         return report | ({"curves": self._curves()} if request.plot else {}), pruned
 
     def _write(self, result: Result) -> None:
@@ -226,7 +229,7 @@ class Job:
 
         def point(model: Model) -> dict[str, Any]:
             comparison = trials.reference(self._original).compare(trials.open(model))
-            total = pruning_report.counts(self._model, model, self._selection, {}, {})["total"]
+            total = counts(self._model, model, self._selection, {}, {})["total"]
             return {"removed": total["removed"], **comparison._asdict()}
 
         start = point(self._model)

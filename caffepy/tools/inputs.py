@@ -1,6 +1,6 @@
-"""Shapes and arrays that a user gives for the inputs of a net."""
+"""A net's inputs, taken whole: the shapes and arrays that a user gives, or random ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from caffepy.blob import Floats, Shape
 from caffepy.errors import InputError, suggestion
 from caffepy.net import Net
+from caffepy.net.room import require_room
 from caffepy.tools.arrays import read_npy, read_npz
 from caffepy.tools.describe import is_npy
 
@@ -35,3 +36,10 @@ def reshape(net: Net, shapes: Mapping[str, Shape], sample: Mapping[str, Floats])
         help = f"give one, as in --shape {name}=1x3x224x224"
         raise InputError(f'{net.structure.path} gives the input "{name}" no shape', help=help)
     net.reshape()
+
+
+def random_inputs(net: Net, seed: int, blobs: Sequence[str] = ()) -> dict[str, Floats]:
+    """In [0, 1), which is also valid as a label or an id. `blobs` are those that the pass is for."""
+    require_room(net, blobs)
+    random = np.random.default_rng(seed)
+    return {name: random.random(net.blobs[name].shape, np.float32) for name in net.inputs}

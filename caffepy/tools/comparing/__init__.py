@@ -1,0 +1,1 @@
+"""`caffepy compare`: a net against the blobs that another runtime has dumped."""

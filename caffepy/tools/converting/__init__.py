@@ -1,0 +1,1 @@
+"""`caffepy convert weights` and `convert net`, and the upgrade tools of the `caffe` binary."""
