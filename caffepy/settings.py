@@ -1,6 +1,5 @@
 """Where and how nets run: what callers ask for, filled in from the environment."""
 
-import contextlib
 import math
 import os
 import re
@@ -79,7 +78,7 @@ def cache_dir() -> Path:
         return Path(chosen)
     import platformdirs
 
-    with contextlib.suppress(RuntimeError):
+    with suppress(RuntimeError):
         if (usual := platformdirs.user_cache_path("caffepy")).is_absolute():
             return usual
     return Path(os.devnull)  # A user without a home, as in many containers. Nothing can be stored below it.

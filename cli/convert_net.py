@@ -10,16 +10,6 @@ from . import options
 from .output import note, show
 
 
-def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
-    shapes = {}
-    for name, _, text in (text.rpartition("=") for text in texts):
-        sizes = text.lower().replace(",", "x").split("x")
-        if not all(size.isdecimal() and 0 < int(size) < 2**31 for size in sizes):
-            raise click.BadParameter(f'must be like 1x3x224x224 or data=1x3x224x224, got "{text}"')
-        shapes[name] = tuple(map(int, sizes))
-    return shapes
-
-
 @click.command()
 @click.argument("source", metavar="IN", type=options.FILE)
 @click.argument("output", metavar="OUT", type=options.FILE)
@@ -32,7 +22,7 @@ def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, .
     "input_shapes",
     multiple=True,
     metavar="[NAME=]NxCxHxW",
-    callback=_shapes,
+    callback=options.shapes,
     help="An input's shape. Repeatable.",
 )
 @options.state

@@ -1,6 +1,5 @@
 """caffepy convert onnx"""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,6 @@ from . import options
 from .output import note, show
 
 
-def _onnx(context: click.Context, option: click.Parameter, path: Path) -> Path:
-    if path.suffix.lower() != ".onnx":
-        raise click.BadParameter("must end in .onnx")
-    return path
-
-
-def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
-    pairs = [text.rpartition("=")[::2] for text in texts]
-    if not all(re.fullmatch(r"[1-9]\d*([x,][1-9]\d*)*", sizes) for _, sizes in pairs):
-        raise click.BadParameter("must be like 1x3x224x224, or data=1x3x224x224")
-    return {name: tuple(map(int, re.split("[x,]", sizes))) for name, sizes in pairs}
-
-
 def _listed(shapes: Mapping[str, Iterable[object]]) -> list[str]:
     return [f"{name} [{', '.join('?' if x is None else str(x) for x in shape)}]" for name, shape in shapes.items()]
 
@@ -31,18 +17,31 @@ def _listed(shapes: Mapping[str, Iterable[object]]) -> list[str]:
 @click.command()
 @click.argument("net_path", metavar="NET", type=options.FILE)
 @options.weights
-@click.option("-o", "--output", type=options.FILE, required=True, metavar="OUT.onnx", callback=_onnx, help="The model.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    required=True,
+    metavar="OUT.onnx",
+    callback=options.ending_in(".onnx"),
+    help="The model.",
+)
 @click.option(
     "--blob", "blobs", multiple=True, metavar="NAME", help="A blob to give in place of the outputs. Repeatable."
 )
 @click.option(
-    "--shape", "shapes", multiple=True, metavar="[NAME=]NxCxHxW", callback=_shapes, help="An input's shape. Repeatable."
+    "--shape",
+    "shapes",
+    multiple=True,
+    metavar="[NAME=]NxCxHxW",
+    callback=options.shapes,
+    help="An input's shape. Repeatable.",
 )
 @click.option("--static", is_flag=True, help="Fix all sizes, even those that could vary.")
 @click.option("--state", is_flag=True, help="Make inputs and outputs of the states of LSTM and RNN layers.")
 @click.option("--sample", type=options.FILE, metavar="FILE", help="Also check on this .npy, or .npz by input name.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For the inputs of the check.")
-@click.option("--threads", type=options.COUNT, metavar="N", help="Default: CAFFEPY_THREADS, or all cores.")
+@options.threads
 @options.state
 @options.allow_python
 def onnx(net_path: Path, weights: Path | None, output: Path, shapes: dict[str, tuple[int, ...]], **given: Any) -> None:

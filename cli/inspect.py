@@ -67,12 +67,13 @@ def inspect(file: Path, weights: Path | None, json_output: bool, allow_python: b
 
     With -w, also count the zeros, and check that the weights fit the net and cover it.
     """
+    from caffepy.formats.files import is_text_file
     from caffepy.layers.context import Permissions
     from caffepy.net import Net
     from caffepy.tools import describe
     from caffepy.tools.weights import require_all
 
-    if weights or describe.is_text(file):
+    if weights or is_text_file(file):
         net = Net(file, weights=weights, permissions=Permissions(allow_python, write_files=False), **state)
         net.reshape()
         if weights:

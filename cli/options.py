@@ -25,6 +25,7 @@ COUNT = click.IntRange(min=1)
 weights = click.option(
     "-w", "--weights", type=FILE, metavar="FILE", help="A caffemodel, or HDF5, .npz or .safetensors."
 )
+threads = click.option("--threads", type=COUNT, metavar="N", help="Default: CAFFEPY_THREADS, or all cores.")
 allow_python = click.option("--allow-python", is_flag=True, help="Let the net import and run its Python layers.")
 json = click.option("--json", "json_output", is_flag=True, help="Print JSON.")
 
@@ -45,10 +46,30 @@ def checked_by(parser: str) -> Callable[[click.Context, click.Parameter, str | N
     return check
 
 
-def chart(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter("must end in .png, .svg or .pdf")
-    return path
+def ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
+    """An option's callback."""
+
+    def check(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in suffixes:
+            *others, last = suffixes
+            raise click.BadParameter(f"must end in {', '.join(others)} or {last}" if others else f"must end in {last}")
+        return path
+
+    return check
+
+
+chart = ending_in(".png", ".svg", ".pdf")
+
+
+def shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    """An option's callback: by input, where the empty name stands for one that was not named."""
+    found = {}
+    for name, _, text in (text.rpartition("=") for text in texts):
+        sizes = text.lower().replace(",", "x").split("x")
+        if not all(size.isdecimal() and 0 < int(size) < 2**31 for size in sizes):
+            raise click.BadParameter(f'must be like 1x3x224x224 or data=1x3x224x224, got "{text}"')
+        found[name] = tuple(map(int, sizes))
+    return found
 
 
 def _device(context: click.Context, option: click.Parameter, text: str) -> str:
@@ -74,7 +95,7 @@ def runtime(command: F) -> F:
     for option in (
         state,
         click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For all that is random."),
-        click.option("--threads", type=COUNT, metavar="N", help="Default: CAFFEPY_THREADS, or all cores."),
+        threads,
         click.option(
             "--precision",
             type=click.Choice(["fp64", "fp32", "tf32", "fp16", "bf16"]),

@@ -11,7 +11,7 @@ from support import ROOT, call, layer, source
 
 import caffepy
 from caffepy.formats import weightsfile
-from caffepy.prune.costs import count_zeros
+from caffepy.formats.reals import count_zeros
 from caffepy.tools.pruning import job
 
 NET = (

@@ -42,6 +42,7 @@ def shuffled(count: int, *seed: int) -> NDArray[np.int64]:
 
 @cache
 def _decoders(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
     return ThreadPoolExecutor(settings.default_threads(), "caffepy-decode")
 
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from caffepy import locks
 from caffepy.errors import FileError
+from caffepy.formats.files import partial_name
 
 Record = tuple[bytes, bytes]
 _MOST_MAPPED = 2**24
@@ -185,7 +186,7 @@ def write_database(path: Path, backend: str, records: Iterable[Record]) -> None:
     """It appears only once it is whole, and never replaces anything."""
     if os.path.lexists(path):
         raise FileError(f"{path} already exists", help="remove it first, or choose another name")
-    partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}.partial")
+    partial = partial_name(path)
     try:
         partial.mkdir()
         (_write_lmdb if backend == "LMDB" else _write_leveldb)(partial, iter(records))

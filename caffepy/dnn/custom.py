@@ -55,7 +55,6 @@ class _Custom(host.Layer):
             params |= _flattened(block) if field.name.endswith("_param") else {}
         self._instance = layer_class(params | layer.strays, layer.blobs)
         self._shapes: list[Shape] | None = None
-        self._count = 0
 
     def reshape(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
         if (shapes := [matrix_shape(blob.shape) for blob in bottom]) == self._shapes:

@@ -317,8 +317,7 @@ class Net:
 
     @fails_like_opencv
     def dumpToFile(self, path: files.PathLike) -> None:
-        with files.write_atomically(path) as file:
-            file.write(self.dump().encode())
+        files.write_text(path, self.dump())
 
     @fails_like_opencv
     def registerOutput(self, outputName: str, layerId: int, outputPort: int) -> int:

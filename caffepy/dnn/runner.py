@@ -11,8 +11,8 @@ from caffepy.dnn import custom, dialect
 from caffepy.dnn.layer import Layer, matrix_shape
 from caffepy.errors import Error, FieldError, WeightsError
 from caffepy.formats.blobproto import StoredBlob
-from caffepy.formats.caffemodel import StoredLayer
-from caffepy.formats.netfile import NetFile
+from caffepy.formats.netfile import NetFile, input_layer
+from caffepy.formats.netproto import StoredLayer
 from caffepy.formats.reals import Reals
 from caffepy.layers.context import Permissions
 from caffepy.layers.registry import LayerType
@@ -47,8 +47,7 @@ class Runner:
         self.classes = classes
         self._weights = {layer.name: list(layer.weights) for layer in layers}
         self._kinds: dict[str, LayerType] = {}
-        inputs = pb.LayerParameter(name=layers[0].name, type="Input", top=shapes)
-        inputs.input_param.shape.extend(pb.BlobShape(dim=shape) for shape in shapes.values())
+        inputs = input_layer(layers[0].name, shapes)
         pairs = [(inputs, layers[0].origin)] * bool(shapes) + [(self._spec(x), x.origin) for x in layers[1:]]
         definition = pb.NetParameter(layer=[spec for spec, _ in pairs])
         file = NetFile(layers[0].origin.source.path, definition, [origin for _, origin in pairs])

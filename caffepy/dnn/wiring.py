@@ -9,8 +9,8 @@ from caffepy.dnn.layer import Layer
 from caffepy.dnn.lenient import LenientPrototxt
 from caffepy.errors import FieldError, suggestion
 from caffepy.formats import blobproto
-from caffepy.formats.caffemodel import StoredLayer
 from caffepy.formats.netfile import NetFile
+from caffepy.formats.netproto import StoredLayer
 from caffepy.net.wiring import Entry, select_layers
 from caffepy.schema import messages as pb
 

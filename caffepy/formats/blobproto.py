@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from caffepy.blob import Shape
 from caffepy.errors import FormatError
 from caffepy.formats import files, reals, wire
-from caffepy.formats.reals import Reals as Reals
+from caffepy.formats.reals import Reals
 from caffepy.schema import messages as pb
 
 
@@ -194,11 +194,14 @@ def encode(data: Reals, diff: Reals | None = None) -> wire.Pieces:
     return rewrite(StoredBlob(np.asarray(data, np.float32), None if diff is None else np.asarray(diff, np.float32)))
 
 
+def to_message(data: Reals, diff: Reals | None = None) -> pb.BlobProto:
+    return pb.BlobProto.FromString(b"".join(encode(data, diff)))
+
+
 def write_blob(path: files.PathLike, data: Reals) -> None:
     """With the old four-axis shape too, which scripts read from mean files."""
     legacy = pb.BlobProto(num=data.shape[0], channels=data.shape[1], height=data.shape[2], width=data.shape[3])
-    with files.write_atomically(path) as file:
-        file.writelines([legacy.SerializeToString(), *encode(data)])
+    files.write(path, legacy.SerializeToString(), *encode(data))
 
 
 def read_stored(path: files.PathLike) -> tuple[StoredBlob, memoryview]:

@@ -29,9 +29,7 @@ def write_weights(
         ]
         pieces += wire.nested(CURRENT.layers, spec.SerializePartialToString(), *blobs)
     help = f"{netproto.LARGER_FORMATS}: call save_hdf5, whose file `caffepy convert weights` turns into the others"
-    netproto.check_size(path, pieces, help)
-    with files.write_atomically(path) as file:
-        file.writelines(pieces)
+    files.write_message(path, pieces, help)
 
 
 def write_hdf5(path: files.PathLike, layers: Iterable[tuple[str, dict[int, StoredBlob]]]) -> None:

@@ -16,10 +16,10 @@ Sizes = Mapping[str, Sequence[int]]
 def read(hollow: memoryview) -> list[pb.LayerParameter]:
     """In today's format, with an Input layer for the net's `input`. Of a fork's layer only the name may be left."""
     specs = [_definition(entry) for entry in netproto.entries(hollow)]
-    header = wire.joined(wire.edit(hollow, {netproto.CURRENT.layers: [], netproto.V1.layers: []}))
+    header = netproto.without_layers(hollow)
     with suppress(DecodeError, Error):
-        if (net := pb.NetParameter.FromString(bytes(header))).input:
-            specs.insert(0, upgrade.input_layer(net))
+        if (net := pb.NetParameter.FromString(header)).input:
+            specs.insert(0, upgrade.from_input_fields(net))
     return specs
 
 
@@ -30,8 +30,7 @@ def _definition(entry: netproto.Entry) -> pb.LayerParameter:
         if entry.schema is netproto.CURRENT or kept:
             spec = pb.LayerParameter.FromString(message if entry.schema is netproto.CURRENT else kept[-1])
         else:
-            old = pb.V1LayerParameter.FromString(message)
-            spec = upgrade.from_v1(upgrade.from_v0(old) if old.HasField("layer") else old)
+            spec = upgrade.from_old(pb.V1LayerParameter.FromString(message), {})
     spec.name, spec.type = entry.layer.name, entry.layer.type
     spec.ClearField("blobs")
     return spec

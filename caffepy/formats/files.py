@@ -4,7 +4,7 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +16,7 @@ from caffepy.errors import FileError, FormatError, LimitError
 
 PathLike = str | os.PathLike[str]
 _UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_SNIFFED = 4096
 
 
 def size_of(path: PathLike) -> int:
@@ -79,7 +80,16 @@ class MemoryFile(io.RawIOBase):
 
 def is_text(content: memoryview) -> bool:
     """Binary messages are full of control characters."""
-    return bytes(content[:2]) in _UTF16_MARKS or not re.search(rb"[\x00-\x08\x0e-\x1a]", content[:4096])
+    return bytes(content[:2]) in _UTF16_MARKS or not re.search(rb"[\x00-\x08\x0e-\x1a]", content[:_SNIFFED])
+
+
+def is_text_file(path: PathLike) -> bool:
+    return is_text(read(path, _SNIFFED))
+
+
+def was_binary(text: str) -> bool:
+    """Of a file that has been read as text."""
+    return not is_text(memoryview(to_bytes(text[:_SNIFFED])))
 
 
 def read_text(path: PathLike, largest: int = limits.LARGEST_TEXT, *, exact: bool = False, help: str = "") -> str:
@@ -111,7 +121,7 @@ def check_message_size(path: PathLike, size: int, action: str, help: str) -> Non
 
 def check_writable(path: PathLike, help: str = "") -> None:
     """So that a long job fails before it starts, rather than at its end."""
-    probe = _partial(Path(os.path.realpath(_named(path))))
+    probe = partial_name(Path(os.path.realpath(_named(path))))
     try:
         probe.touch(exist_ok=False)
         probe.unlink()
@@ -119,7 +129,8 @@ def check_writable(path: PathLike, help: str = "") -> None:
         raise FileError(f"cannot write {path}: {error.strerror}", help=help) from None
 
 
-def _partial(target: Path) -> Path:
+def partial_name(target: Path) -> Path:
+    """For what is still being written."""
     return target.parent / f".{target.name[:200]}.{os.urandom(6).hex()}.partial"
 
 
@@ -127,7 +138,7 @@ def _partial(target: Path) -> Path:
 def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete and on disk."""
     target = Path(os.path.realpath(_named(path)))
-    partial = _partial(target)
+    partial = partial_name(target)
     try:
         if target.exists() and not target.is_file():
             raise FileError(f"cannot write {path}: it is not a regular file")
@@ -144,3 +155,18 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
                 partial.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def write(path: PathLike, *pieces: bytes | memoryview) -> None:
+    with write_atomically(path) as file:
+        file.writelines(pieces)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write(path, to_bytes(text))
+
+
+def write_message(path: PathLike, pieces: Sequence[bytes | memoryview], help: str) -> None:
+    """`help` says what to do if it is too large for protobuf."""
+    check_message_size(path, sum(map(len, pieces)), "write", help)
+    write(path, *pieces)

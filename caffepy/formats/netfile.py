@@ -3,12 +3,14 @@
 import copy
 import os
 import re
+from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from google.protobuf.message import Message
 
 from caffepy import limits
+from caffepy.blob import Shape
 from caffepy.errors import Error, FieldError, FormatError, LimitError, NetError, Place
 from caffepy.formats import files, paths, upgrade
 from caffepy.formats.prototxt import Prototxt
@@ -46,6 +48,11 @@ class NetFile(NamedTuple):
         return paths.folders_of(self.path, self.solver)
 
 
+def input_layer(name: str, shapes: Mapping[str, Shape]) -> pb.LayerParameter:
+    options = pb.InputParameter(shape=[pb.BlobShape(dim=shape) for shape in shapes.values()])
+    return pb.LayerParameter(name=name, type="Input", top=shapes, input_param=options)
+
+
 def _check_count(layers: int, path: str) -> None:
     if layers > limits.MOST_LAYERS:
         raise LimitError(f"{path} has more than the {limits.MOST_LAYERS:,} layers that a net may have")
@@ -65,7 +72,7 @@ def read_net(path: files.PathLike) -> NetFile:
 
 
 def parse_net(text: str, path: str, reader: type[Prototxt] = Prototxt) -> NetFile:
-    if not files.is_text(memoryview(files.to_bytes(text[:4096]))):
+    if files.was_binary(text):
         raise FormatError(f"{path} is a binary file, not a prototxt", help="the net comes first and the weights second")
     _check_count(_count_roughly(text), path)
     net = pb.NetParameter()
@@ -98,7 +105,7 @@ def _upgraded(net: pb.NetParameter, source: Prototxt, blocks: dict[str, list[ran
         inputs = [block for name in blocks if name.startswith("input") for block in blocks[name]]
         origins.insert(0, Origin(source, range(min(b.start for b in inputs), max(b.stop for b in inputs))))
         try:
-            net.layer.insert(0, upgrade.input_layer(net))
+            net.layer.insert(0, upgrade.from_input_fields(net))
         except FieldError as error:
             error.place = origins[0].place(error.field)
             raise

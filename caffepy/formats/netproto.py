@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from caffepy.errors import FormatError
-from caffepy.formats import blobproto, files, upgrade, wire
+from caffepy.formats import blobproto, upgrade, wire
 from caffepy.formats.blobproto import StoredBlob
 
 LARGER_FORMATS = "HDF5 (.h5), .npz and .safetensors files hold weights of any size"
@@ -59,10 +59,6 @@ class Entry(NamedTuple):
     """Without its blobs."""
 
 
-def check_size(path: files.PathLike, pieces: Sequence[bytes | memoryview], help: str = LARGER_FORMATS) -> None:
-    files.check_message_size(path, sum(map(len, pieces)), "write", help)
-
-
 def entries(net: memoryview) -> Iterator[Entry]:
     for span in wire.spans(net):
         if span.number == 1 and span.kind == wire.VARINT:
@@ -93,6 +89,10 @@ def _entry(outer: wire.Span, body: memoryview, schema: Schema) -> Entry:
             current = _entry(outer, span.payload, CURRENT).layer
             kind, from_nvcaffe = current.type, current.from_nvcaffe
     return Entry(outer, schema, body, blobs, StoredLayer(name, {}, from_nvcaffe, type=kind))
+
+
+def without_layers(net: memoryview) -> bytes:
+    return b"".join(wire.edit(net, {CURRENT.layers: [], V1.layers: []}))
 
 
 def read(net: memoryview) -> list[StoredLayer]:

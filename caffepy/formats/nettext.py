@@ -5,10 +5,7 @@ from collections import defaultdict
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
-from caffepy.errors import FormatError
-from caffepy.formats import files
-from caffepy.formats.netfile import NetFile
-from caffepy.formats.prototxt import Prototxt
+from caffepy.formats.netfile import NetFile, parses_as
 from caffepy.schema import messages as pb
 
 _LAYER_FIELDS = ("layer", "layers", "input", "input_dim", "input_shape")
@@ -20,11 +17,7 @@ def printed(message: Message) -> str:
 
 def _spells(text: str, net: pb.NetParameter) -> bool:
     parsed = pb.NetParameter()
-    try:
-        Prototxt(text, "", parsed)
-    except FormatError:
-        return False
-    return parsed == net
+    return parses_as(text, parsed) and parsed == net
 
 
 def net_text(file: NetFile) -> str:
@@ -38,8 +31,3 @@ def net_text(file: NetFile) -> str:
         texts[place].append(old if _spells(old, alone) else printed(alone).rstrip())
     text = source.with_blocks({block: "\n".join(texts[block]) for block in blocks})
     return text if _spells(text, file.net) else printed(file.net)
-
-
-def write_text(path: files.PathLike, text: str) -> None:
-    with files.write_atomically(path) as file:
-        file.write(files.to_bytes(text))

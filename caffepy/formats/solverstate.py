@@ -10,7 +10,6 @@ from caffepy.errors import FormatError
 from caffepy.formats import blobproto, files, wire
 from caffepy.formats.blobproto import StoredBlob
 from caffepy.formats.hdf5 import is_hdf5, open_content
-from caffepy.formats.netproto import check_size
 from caffepy.schema import messages as pb
 
 _HISTORY = 3
@@ -89,6 +88,4 @@ def write(path: files.PathLike, state: SolverState, hdf5: bool) -> None:
         head.SerializeToString(),
         *(x for blob in state.history for x in wire.nested(_HISTORY, *blobproto.encode(blob.data))),
     ]
-    check_size(path, pieces, LARGER_FORMAT)
-    with files.write_atomically(path) as file:
-        file.writelines(pieces)
+    files.write_message(path, pieces, LARGER_FORMAT)

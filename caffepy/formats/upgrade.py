@@ -56,7 +56,7 @@ TYPE_OF_V1 = {number: _current_type(name) for name, number in _V1_NUMBERS.items(
 TYPE_OF_V0 = {name: _current_type(_V0_TYPES.get(name, name.upper())) for name in _V0_NAMES}
 
 
-def from_v0(old: pb.V1LayerParameter) -> pb.V1LayerParameter:
+def _from_v0(old: pb.V1LayerParameter) -> pb.V1LayerParameter:
     kind = old.layer.type
     new = pb.V1LayerParameter(name=old.layer.name, bottom=old.bottom, top=old.top)
     v1_type = _V0_TYPES.get(kind, kind.upper())
@@ -75,7 +75,7 @@ def from_v0(old: pb.V1LayerParameter) -> pb.V1LayerParameter:
     return new
 
 
-def from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
+def _from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
     new = pb.LayerParameter(type=TYPE_OF_V1[old.type])
     per_blob = {"param": "name", "blob_share_mode": "share_mode", "blobs_lr": "lr_mult", "weight_decay": "decay_mult"}
     for field, value in old.ListFields():
@@ -98,8 +98,8 @@ def from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
 
 
 def from_old(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter]) -> pb.LayerParameter:
-    absorb_padding(old, padded)
-    return from_v1(from_v0(old) if old.HasField("layer") else old)
+    _absorb_padding(old, padded)
+    return _from_v1(_from_v0(old) if old.HasField("layer") else old)
 
 
 def note_padding(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter]) -> bool:
@@ -109,7 +109,7 @@ def note_padding(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter
     return is_padding
 
 
-def absorb_padding(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter]) -> None:
+def _absorb_padding(old: pb.V1LayerParameter, padded: dict[str, pb.V1LayerParameter]) -> None:
     """Turn a V0 `padding` layer into the `pad` of its reader. `padded` maps blobs to such layers."""
     for index, bottom in enumerate(old.bottom):
         if bottom in padded:
@@ -128,7 +128,7 @@ def freeze_statistics(layer: pb.LayerParameter) -> None:
             spec.lr_mult = spec.decay_mult = 0
 
 
-def input_layer(net: pb.NetParameter) -> pb.LayerParameter:
+def from_input_fields(net: pb.NetParameter) -> pb.LayerParameter:
     """The Input layer that the net's `input` fields stand for."""
     layer = pb.LayerParameter(name="input", type="Input", top=net.input)
     if net.input_dim and net.input_shape:

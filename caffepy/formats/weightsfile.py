@@ -18,7 +18,7 @@ import numpy as np
 from caffepy.errors import FileError, FormatError, LimitError, WeightsError
 from caffepy.formats import files, generations, hdf5, keyed, netproto, npz, reals, safetensors, wire
 from caffepy.formats.blobproto import StoredBlob
-from caffepy.formats.netproto import StoredLayer as StoredLayer
+from caffepy.formats.netproto import StoredLayer
 from caffepy.formats.reals import Reals
 
 CAFFEMODEL, HDF5, NPZ, SAFETENSORS = "caffemodel", "hdf5", "npz", "safetensors"
@@ -127,10 +127,7 @@ class WeightsFile:
                     f"{blob_title(layer, min(missing))} is shared with another layer, but a caffemodel needs a copy",
                     help="`caffepy convert weights --net NET` finds it",
                 )
-        pieces = netproto.rewrite(self.net, self.layers, self._held)
-        netproto.check_size(path, pieces)
-        with files.write_atomically(path) as file:
-            file.writelines(pieces)
+        files.write_message(path, netproto.rewrite(self.net, self.layers, self._held), netproto.LARGER_FORMATS)
 
 
 def read(path: files.PathLike) -> WeightsFile:

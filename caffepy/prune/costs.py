@@ -1,12 +1,9 @@
-"""Counting weights, zeros and multiply-adds."""
+"""Counting multiply-adds."""
 
 import math
 from collections import Counter
 from collections.abc import Hashable
 
-import numpy as np
-
-from caffepy.formats.reals import Reals, bits, chunks
 from caffepy.graph import ops
 from caffepy.graph.core import topological
 from caffepy.net import Net
@@ -15,11 +12,6 @@ from caffepy.prune.model import LINEAR, Model
 
 Uses = dict[Hashable, float]
 """By the model's key, how many multiply-adds each weight of a linear layer takes part in."""
-
-
-def count_zeros(values: Reals) -> int:
-    unsigned = bits(values).reshape(-1)
-    return values.size - sum(int(np.count_nonzero(unsigned[chunk] << 1)) for chunk in chunks(values.size))
 
 
 def traced_layers(net: Net) -> list[Traced]:

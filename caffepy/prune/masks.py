@@ -10,8 +10,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from caffepy.formats.reals import Reals
+
 Mask = NDArray[np.bool_]
-Reals = NDArray[np.floating]
 
 JACINTO_CAP = 0.2
 """The default of both `sparsity_threshold_maxratio` and `sparsity_threshold_value_max`."""

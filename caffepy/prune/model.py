@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from caffepy.errors import FieldError, InputError, WeightsError, suggestion
 from caffepy.formats import definitions, nvcaffe
 from caffepy.formats.netfile import NetFile
+from caffepy.formats.netproto import StoredLayer
 from caffepy.formats.reals import Reals
-from caffepy.formats.weightsfile import StoredLayer, WeightsFile
+from caffepy.formats.weightsfile import WeightsFile
 from caffepy.schema import messages as pb
 
 CONVOLUTIONS = ("Convolution", "Convolution3D", "ConvolutionDepthwise", "DepthwiseConvolution", "Deconvolution")

@@ -1,6 +1,6 @@
 """Large matrix products on several threads.
 
-BLAS's own threads spin while they wait, which made calibration five times slower beside one other busy process.
+BLAS's own threads spin while they wait, which is several times slower beside any other busy process.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from caffepy.blob import Floats
-from caffepy.prune.masks import Reals
+from caffepy.formats.reals import Reals
 
 Multiply = Callable[[Reals, Reals], Floats]
 """`np.matmul`, for two stacks of equally many matrices."""

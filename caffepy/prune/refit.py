@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from caffepy.blob import Floats
-from caffepy.prune.masks import Mask, Reals
+from caffepy.formats.reals import Reals
+from caffepy.prune.masks import Mask
 from caffepy.prune.products import Multiply
 
 Chooser = Callable[[Floats, float], Mask]

@@ -32,9 +32,7 @@ def render(dot: str, extension: str) -> bytes:
 
 def write(dot: str, path: files.PathLike) -> None:
     """In the format that the file's name ends in."""
-    content = render(dot, Path(path).suffix[1:])
-    with files.write_atomically(path) as file:
-        file.write(content)
+    files.write(path, render(dot, Path(path).suffix[1:]))
 
 
 def _current(given: pb.NetParameter) -> pb.NetParameter:

@@ -50,8 +50,7 @@ def blobproto_to_array(blob: caffe_pb2.BlobProto, return_diff: bool = False) -> 
 
 
 def array_to_blobproto(arr: ArrayLike, diff: ArrayLike | None = None) -> caffe_pb2.BlobProto:
-    pieces = blobproto.encode(np.asarray(arr), None if diff is None else np.asarray(diff))
-    return caffe_pb2.BlobProto.FromString(b"".join(pieces))
+    return blobproto.to_message(np.asarray(arr), None if diff is None else np.asarray(diff))
 
 
 def arraylist_to_blobprotovector_str(arraylist: Iterable[ArrayLike]) -> bytes:

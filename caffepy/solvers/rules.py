@@ -85,6 +85,12 @@ _POLICIES: dict[str, Callable[[Options, np.float64, int], float]] = {
 }
 
 
+def upgraded_type(options: Options) -> str:
+    """The `type` that the older `solver_type` stands for."""
+    old_name = options.SolverType.Name(options.solver_type)
+    return next((name for name in RULES if name.upper() == old_name), old_name)
+
+
 def steps_down(options: Options, iteration: int, before: int) -> int:
     """`multistep` passes at most one `stepvalue` in an iteration."""
     if options.lr_policy == "step":

@@ -45,7 +45,7 @@ class SolverFile:
         try:
             self._source = Prototxt(text, self.path, options)
         except FormatError as error:
-            if not files.is_text(memoryview(files.to_bytes(text[:4096]))):
+            if files.was_binary(text):
                 raise FormatError(f"{path} is a binary file, not a solver's prototxt") from None
             if netfile.parses_as(text, pb.NetParameter()):
                 raise FormatError(
@@ -56,8 +56,7 @@ class SolverFile:
             if options.HasField("solver_type"):
                 if options.HasField("type"):
                     raise FieldError("solver_type", "cannot be given together with type")
-                old_name = options.SolverType.Name(options.solver_type)
-                options.type = next((name for name in rules.RULES if name.upper() == old_name), old_name)
+                options.type = rules.upgraded_type(options)
             options.type = kind or options.type
             _refuse_missing(options)
             rules.check(options)

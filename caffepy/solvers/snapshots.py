@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from caffepy.blob import Floats, Parameter, Shape, Storage
+from caffepy.blob import Parameter, Shape, Storage
 from caffepy.errors import FileError, TrainingError, WeightsError
 from caffepy.formats import blobproto, caffemodel, paths, solverstate
 from caffepy.formats.blobproto import StoredBlob
@@ -30,18 +30,14 @@ def _stateful_layers(nets: Sequence[Net]) -> Iterator[tuple[int, LayerContext, l
                 yield number, layer, own
 
 
-def _message(values: Floats) -> pb.BlobProto:
-    return pb.BlobProto.FromString(b"".join(blobproto.encode(values)))
-
-
 def positions(nets: Sequence[Net]) -> pb.ResumeState:
     """Where each layer stands in its data and its random numbers, and the state that it carries."""
     state = pb.ResumeState(version=_VERSION)
     for number, layer, blobs in _stateful_layers(nets):
         stream = {"seed": layer.stream.seed, "position": layer.stream.position} if layer.has_stream else {}
         stored = state.layer.add(net=number, name=layer.spec.name, type=layer.type, **stream)
-        stored.carried.extend(_message(x.after.held) for x in layer.carried.values())
-        stored.blobs.extend(_message(x.read()) for x in blobs)
+        stored.carried.extend(blobproto.to_message(x.after.held) for x in layer.carried.values())
+        stored.blobs.extend(blobproto.to_message(x.read()) for x in blobs)
     return state
 
 

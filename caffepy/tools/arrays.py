@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from caffepy import limits
 from caffepy.blob import Floats, Shape
 from caffepy.errors import FileError, FormatError
-from caffepy.formats.files import write_atomically
+from caffepy.formats import files
 from caffepy.formats.keyed import is_plain
 
 Array = NDArray[Any]
@@ -37,6 +37,10 @@ def _numbers(array: Array) -> Array:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"it holds {array.dtype}")
     return array
+
+
+def is_npy(path: Path) -> bool:
+    return bytes(files.read(path, 6)) == b"\x93NUMPY"
 
 
 def read_npy(path: Path) -> Array:
@@ -112,7 +116,7 @@ def _entries(name: str, shapes: list[Shape], axis: int | None) -> list[tuple[str
 
 @contextmanager
 def write_npz(path: Path) -> Iterator[NpzWriter]:
-    with write_atomically(path) as file, ExitStack() as cleanup:
+    with files.write_atomically(path) as file, ExitStack() as cleanup:
         writer = NpzWriter(path.resolve().parent, cleanup)
         yield writer
         with zipfile.ZipFile(file, "w") as archive:

@@ -1,5 +1,7 @@
 """What a net needs beside its weights: how to prepare pictures, and the names of its classes."""
 
+import json
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import NamedTuple
 from caffepy import limits
 from caffepy.errors import FormatError, suggestion
 from caffepy.formats import paths
-from caffepy.formats.files import is_text, read_text
+from caffepy.formats.files import read_text, was_binary
 from caffepy.formats.prototxt import Prototxt
 from caffepy.schema import messages as pb
 from caffepy.tools.pictures import Recipe, parse_scale
@@ -28,9 +30,13 @@ class Card(NamedTuple):
     path: Path | None = None
 
 
+def path_for(net_path: Path) -> Path:
+    return net_path.with_suffix(".caffepy.toml")
+
+
 def read_card(net_path: Path) -> Card:
     """From NAME.caffepy.toml beside NAME.prototxt, if that exists. Files that it names lie beside it too."""
-    path = net_path.with_suffix(".caffepy.toml")
+    path = path_for(net_path)
     if not path.is_file():
         return Card()
     try:
@@ -51,10 +57,20 @@ def read_card(net_path: Path) -> Card:
     return Card(recipe, labels and list(map(str, labels)), path)
 
 
+def text_for_copy(net_path: Path, copy_path: Path) -> str:
+    """The net's card as a copy of the net needs it, with the files that it names still found."""
+    lines = []
+    for key, value in tomllib.loads(read_text(path_for(net_path))).items():
+        if key in ("mean", "labels") and isinstance(value, str):
+            value = os.path.relpath(net_path.parent.resolve() / value, copy_path.parent.resolve())
+        lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}\n")
+    return "".join(lines)
+
+
 def read_labels(path: Path) -> list[str]:
     """One name a line, or SSD's labelmap.prototxt."""
     text = read_text(path, limits.LARGEST_PROTOTXT)
-    if not is_text(memoryview(text[:4096].encode())):
+    if was_binary(text):
         raise FormatError(f"{path} is a binary file, not a list of labels")
     if not re.search(r"^[ \t]*item\s*:?\s*\{", text, re.MULTILINE):
         return [line.strip().replace("\t", " ") for line in text.split("\n") if line.strip()]

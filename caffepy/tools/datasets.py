@@ -19,7 +19,7 @@ from caffepy.data.pictures import Pixels, orientation, read_planes
 from caffepy.data.records import datum_planes, parse_datum, record_name
 from caffepy.errors import Error, FileError, InputError
 from caffepy.formats import files
-from caffepy.formats.blobproto import Reals
+from caffepy.formats.reals import Reals
 from caffepy.schema import messages as pb
 
 _AT_ONCE = 64

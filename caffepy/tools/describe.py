@@ -4,18 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from caffepy.errors import FormatError
-from caffepy.formats import blobproto, files, netproto, reals, weightsfile
+from caffepy.formats import blobproto, netproto, reals, weightsfile
 from caffepy.net import Net
 from caffepy.prune import costs
-from caffepy.tools.arrays import read_npy
-
-
-def is_text(path: Path) -> bool:
-    return files.is_text(files.read(path, 4096))
-
-
-def is_npy(path: Path) -> bool:
-    return bytes(files.read(path, 6)) == b"\x93NUMPY"
+from caffepy.tools.arrays import is_npy, read_npy
 
 
 def describe_net(net: Net, *, has_weights: bool = False) -> dict[str, Any]:

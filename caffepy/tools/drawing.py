@@ -5,12 +5,11 @@ from pathlib import Path
 
 from caffepy.blob import Shape
 from caffepy.errors import Error, FormatError
-from caffepy.formats import definitions, netfile, weightsfile
+from caffepy.formats import definitions, files, netfile, weightsfile
 from caffepy.layers.context import Permissions
 from caffepy.net import Net
 from caffepy.schema import messages as pb
 from caffepy.scripting.diagram import to_dot
-from caffepy.tools.describe import is_text
 
 
 def _shapes(file: netfile.NetFile, phase: int | None, note: Callable[[str], None]) -> dict[str, Shape]:
@@ -18,7 +17,9 @@ def _shapes(file: netfile.NetFile, phase: int | None, note: Callable[[str], None
     if any(not layer.bottom and layer.type not in ("Input", "Parameter") for layer in file.net.layer):
         return {}
     try:
-        net = Net(file, pb.TEST if phase is None else phase, permissions=Permissions(False, False))
+        net = Net(
+            file, pb.TEST if phase is None else phase, permissions=Permissions(run_python=False, write_files=False)
+        )
         net.reshape()
     except Error as error:
         note(f"drawn without shapes: {error.message}")
@@ -29,7 +30,7 @@ def _shapes(file: netfile.NetFile, phase: int | None, note: Callable[[str], None
 def file_to_dot(path: Path, rankdir: str, phase_name: str, note: Callable[[str], None]) -> str:
     """Of a prototxt, or of the definitions in a caffemodel. The phase is TRAIN, TEST or ALL."""
     phase = None if phase_name == "ALL" else pb.Phase.Value(phase_name)
-    if is_text(path):
+    if files.is_text_file(path):
         file = netfile.read_net(path)
         return to_dot(file.net, rankdir, phase, shapes=_shapes(file, phase, note))
     layers = definitions.read(weightsfile.read(path).hollow())

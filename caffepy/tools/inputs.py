@@ -9,8 +9,7 @@ from caffepy.blob import Floats, Shape
 from caffepy.errors import InputError, suggestion
 from caffepy.net import Net
 from caffepy.net.room import require_room
-from caffepy.tools.arrays import read_npy, read_npz
-from caffepy.tools.describe import is_npy
+from caffepy.tools.arrays import is_npy, read_npy, read_npz
 
 
 def _input_named(net: Net, name: str) -> str:

@@ -1,1 +1,1 @@
-"""The CUDA back end. Only `device`, `compiler` and `libraries` touch CuPy or NVIDIA's libraries."""
+"""The CUDA back end. Only `device` and `collectives` import CuPy, and only once a GPU is asked for."""

@@ -73,7 +73,7 @@ class Mirror:
         else:
             self.ready = shape
 
-    def for_writing(self, storage: Storage, shape: Shape) -> None:
+    def for_writing(self, shape: Shape) -> None:
         """It counts as written only after `mark_written`, so that a pass that fails early loses nothing."""
         self._make_room(math.prod(shape))
 
@@ -129,7 +129,7 @@ def run(device: Device, reads: _Uses, writes: _Uses, work: Callable[[list[int]],
     for at, (storage, shape) in enumerate(writes, len(reads)):
         if not (used[at] and used[at].written == shape and used[at].device is device):
             used[at] = mirror_on(device, storage)
-            used[at].for_writing(storage, shape)
+            used[at].for_writing(shape)
             unmarked.append((used[at], storage, shape))
     work([mirror.address for mirror in used])
     for mirror, storage, shape in unmarked:

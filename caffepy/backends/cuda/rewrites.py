@@ -35,6 +35,10 @@ class Blocked(Op):
         return xp.pad(y, [(0, 0), (0, self.channels - y.shape[1]), *[(0, 0)] * len(ends)])
 
 
+def has_no_values(value: Value) -> bool:
+    return any(0 in x.shape for x in (value, *value.inputs))
+
+
 def is_depthwise(op: Op, weights: Shape) -> bool:
     """These have kernels of our own, which are several times as fast as cuDNN's."""
     return getattr(op, "groups", 1) == weights[0] > 1 == weights[1]
@@ -74,7 +78,7 @@ def _product(value: Value) -> Value:
 def rewrite(value: Value, lanes: int) -> Value:
     """`lanes` numbers of the libraries' type fill a vector."""
     op = value.op
-    if any(0 in x.shape for x in (value, *value.inputs)):
+    if has_no_values(value):
         return value
     if isinstance(op, ops.Convolution | ops.ConvolutionWeightGradient):
         channels = value.inputs[0].shape[1]

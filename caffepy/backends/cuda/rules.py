@@ -13,7 +13,7 @@ from caffepy.backends.cuda.epilogues import Fused
 from caffepy.backends.cuda.kernels import indexing, lattice, reductions, regions, strided, windows
 from caffepy.backends.cuda.lowering import Lowering
 from caffepy.backends.cuda.mirrors import LEAST_SHIPPED
-from caffepy.backends.cuda.rewrites import Blocked, is_depthwise
+from caffepy.backends.cuda.rewrites import Blocked, has_no_values, is_depthwise
 from caffepy.backends.rewrites import RowProduct
 from caffepy.backends.tensors import FP32, Tensor, channels_last, common_order, natural
 from caffepy.graph import expr, ops
@@ -22,10 +22,6 @@ from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
 
 _MOST_NARROW_TAPS = 256
 """Whole numbers up to this are exact in both half precisions."""
-
-
-def _has_no_values(value: Value) -> bool:
-    return any(0 in x.shape for x in (value, *value.inputs))
 
 
 def takes_epilogue(value: Value) -> bool:
@@ -162,7 +158,7 @@ def _checked_index(lowering: Lowering, op: ops.CheckedIndex, value: Value) -> Te
 
 
 def _by_definition(lowering: Lowering, value: Value) -> Tensor:
-    out, numpy = lowering.program.temporary(value.shape), _has_no_values(value)
+    out, numpy = lowering.program.temporary(value.shape), has_no_values(value)
     lowering.on_host(partial(value.op.compute, np if numpy else lowering.device.xp), value.inputs, out, numpy=numpy)
     return out
 
@@ -198,6 +194,6 @@ def lower(lowering: Lowering, value: Value) -> Tensor:
         return lowering.tensors[value]
     if 0 in value.shape:
         return lowering.program.temporary(value.shape)
-    if type(value.op) not in _RULES or _has_no_values(value):
+    if type(value.op) not in _RULES or has_no_values(value):
         return _by_definition(lowering, value)
     return _RULES[type(value.op)](lowering, value.op, value)

@@ -31,9 +31,8 @@ def with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:
 
 def sources(entries: Sequence[Entry], file: NetFile) -> list[list[Top]]:
     """For each layer, the tops that it reads."""
-    insert_splits(
-        [entry._replace(spec=copy.deepcopy(entry.spec)) for entry in entries], file
-    )  # It names what is amiss.
+    # For its errors alone: it names a bottom that nothing makes.
+    insert_splits([entry._replace(spec=copy.deepcopy(entry.spec)) for entry in entries], file)
     latest: dict[str, Top] = {}
     found = []
     for index, entry in enumerate(entries):

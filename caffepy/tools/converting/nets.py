@@ -10,7 +10,7 @@ from typing import NamedTuple
 from caffepy.blob import Shape
 from caffepy.errors import Error, FieldError, InputError, suggestion
 from caffepy.formats import files, netfile, nettext, weightsfile
-from caffepy.formats.netfile import NetFile
+from caffepy.formats.netfile import NetFile, input_layer
 from caffepy.layers.context import Permissions
 from caffepy.net import Net
 from caffepy.net.wiring import Entry
@@ -30,11 +30,6 @@ class Request(NamedTuple):
     stages: Sequence[str]
     level: int
     allow_python: bool
-
-
-def _input_layer(name: str, shapes: Mapping[str, Shape]) -> pb.LayerParameter:
-    options = pb.InputParameter(shape=[pb.BlobShape(dim=shape) for shape in shapes.values()])
-    return pb.LayerParameter(name=name, type="Input", top=shapes, input_param=options)
 
 
 def _declared_shapes(spec: pb.LayerParameter) -> dict[str, Shape]:
@@ -67,7 +62,7 @@ class _Conversion:
             shapes = {**_declared_shapes(spec), **given}
             for top in set(spec.top) - shapes.keys():
                 raise InputError(f'the input "{top}" needs a shape too')
-            spec.input_param.CopyFrom(_input_layer("", {top: shapes[top] for top in spec.top}).input_param)
+            spec.input_param.CopyFrom(input_layer("", {top: shapes[top] for top in spec.top}).input_param)
 
     def with_inputs(self, entries: Sequence[Entry], read: Set[str]) -> list[Entry]:
         """An Input layer for each data layer. Its batch is 1, unless the net is built around the one it had."""
@@ -86,13 +81,13 @@ class _Conversion:
                 }
                 ones = {top: given.get(top) or (1, *shape[1:]) for top, shape in shapes.items()}
                 whole[index], single[index] = (
-                    entry._replace(spec=_input_layer(entry.spec.name, each)) for each in (shapes, ones)
+                    entry._replace(spec=input_layer(entry.spec.name, each)) for each in (shapes, ones)
                 )
                 if options := data_shapes.preparation(entry.spec):
                     self.note(f'"{entry.spec.top[0]}" now has to come prepared, as by `caffepy run {options}`')
             elif (declared := _declared_shapes(entry.spec)).keys() - read:
                 kept = {top: shape for top, shape in declared.items() if top in read}
-                whole[index] = single[index] = entry._replace(spec=_input_layer(entry.spec.name, kept))
+                whole[index] = single[index] = entry._replace(spec=input_layer(entry.spec.name, kept))
         return single if self.sample_shapes(whole) in (None, self.sample_shapes(single)) else whole
 
     def sample_shapes(self, entries: Sequence[Entry]) -> list[Shape] | None:
@@ -184,5 +179,5 @@ def convert(source: Path, output: Path, request: Request, note: Callable[[str], 
         if request.weights_out:
             return conversion.fold(entries, output, request.weights_out)
         lines = conversion.check_deployed(file)
-    nettext.write_text(output, nettext.net_text(file))
+    files.write_text(output, nettext.net_text(file))
     return lines

@@ -6,7 +6,7 @@ from pathlib import Path
 from caffepy.errors import FormatError
 from caffepy.formats import files, generations, netfile, netproto, nettext, upgrade, weightsfile, wire
 from caffepy.formats.coordinates import spell_crops
-from caffepy.formats.netproto import CURRENT, V1
+from caffepy.formats.netproto import CURRENT
 from caffepy.formats.prototxt import Prototxt
 from caffepy.schema import messages as pb
 from caffepy.solvers import rules
@@ -28,7 +28,7 @@ def spelt_out(file: netfile.NetFile, warn: Warn) -> netfile.NetFile:
 def upgrade_net_text(source: Path, output: Path, warn: Warn) -> bool:
     old = files.read_prototxt(source)
     new = nettext.net_text(spelt_out(netfile.parse_net(old, str(source)), warn))
-    nettext.write_text(output, new)
+    files.write_text(output, new)
     return new != old
 
 
@@ -38,10 +38,8 @@ def upgrade_solver_text(source: Path, output: Path, warn: Warn) -> bool:
     for block in parsed.blocks.get("solver_type", ()):
         if options.HasField("type"):
             raise FormatError("solver_type cannot be given together with type", place=parsed.locate(block))
-        old_name = options.SolverType.Name(options.solver_type)
-        name = {name.upper(): name for name in rules.RULES}.get(old_name, old_name)
-        text = parsed.with_blocks({block: f'type: "{name}"'})
-    nettext.write_text(output, text)
+        text = parsed.with_blocks({block: f'type: "{rules.upgraded_type(options)}"'})
+    files.write_text(output, text)
     return options.HasField("solver_type")
 
 
@@ -57,9 +55,9 @@ def _with_frozen_statistics(entry: netproto.Entry) -> wire.Pieces:
 
 def _input_layers(net: memoryview) -> list[wire.Pieces]:
     """Old weights files name their inputs without shapes, and Caffe makes no layer of those."""
-    header = pb.NetParameter.FromString(b"".join(wire.edit(net, {CURRENT.layers: [], V1.layers: []})))
+    header = pb.NetParameter.FromString(netproto.without_layers(net))
     if header.input and (header.input_dim or header.input_shape):
-        return [wire.nested(CURRENT.layers, upgrade.input_layer(header).SerializeToString())]
+        return [wire.nested(CURRENT.layers, upgrade.from_input_fields(header).SerializeToString())]
     return []
 
 
@@ -76,6 +74,5 @@ def upgrade_net_binary(source: Path, output: Path, warn: Warn) -> bool:
             warn(f'layer "{name}" has fields of a fork of Caffe, which are left out; its weights are kept')
     layers = [*_input_layers(net), *map(_with_frozen_statistics, netproto.entries(net))]
     pieces = wire.edit(net, {CURRENT.layers: layers} | {number: [] for number in _INPUT_FIELDS})
-    with files.write_atomically(output) as file:
-        file.writelines(pieces)
+    files.write(output, *pieces)
     return wire.joined(pieces) != weights.net

@@ -11,11 +11,12 @@ import numpy as np
 from caffepy.errors import FormatError, InputError, WeightsError, suggestion
 from caffepy.formats import blobproto, files, netproto, nvcaffe, reals, weightsfile
 from caffepy.formats.blobproto import StoredBlob
-from caffepy.formats.weightsfile import CAFFEMODEL, CAN_BE_COMPACT, HDF5, StoredLayer, WeightsFile, blob_title
+from caffepy.formats.netproto import StoredLayer
+from caffepy.formats.weightsfile import CAFFEMODEL, CAN_BE_COMPACT, HDF5, WeightsFile, blob_title
 from caffepy.layers.context import Permissions
 from caffepy.net import Net, loading
-from caffepy.tools.arrays import read_npy
-from caffepy.tools.describe import format_of, is_npy
+from caffepy.tools.arrays import is_npy, read_npy
+from caffepy.tools.describe import format_of
 
 _BINARYPROTO, _NPY = "binaryproto", "npy"
 _CONTAINERS = weightsfile.CONTAINERS | {".binaryproto": _BINARYPROTO, ".npy": _NPY}
@@ -194,7 +195,5 @@ def convert_blob(source: Path, output: Path, request: Request) -> str:
     else:
         blob = blob.as_legacy(_MEAN_AXES) if request.legacy_shapes or not message else blob
         pieces = blobproto.rewrite(blob, message, held if message else None)
-        netproto.check_size(output, pieces)
-        with files.write_atomically(output) as file:
-            file.writelines(pieces)
+        files.write_message(output, pieces, netproto.LARGER_FORMATS)
     return f"{'x'.join(map(str, blob.data.shape)) or 'scalar'}, {blob.data.dtype}"

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from caffepy.errors import Error, FileError
-from caffepy.formats.files import check_writable, read_text, write_atomically
+from caffepy.formats.files import check_writable, read_text, write, write_atomically
 from caffepy.solvers.progress import Score, Watcher
 
 _COLUMNS = ["iteration", "seconds", "net", "name", "value"]
@@ -50,8 +50,7 @@ class Metrics(Watcher):
         self._rows = [row for row in self._rows if row[0] < iteration]
         self._start = time.perf_counter() - (self._rows[-1][1] if self._rows else 0)
         if self._table:
-            with write_atomically(self._table) as file:
-                file.write(_csv([_COLUMNS, *self._rows]))
+            write(self._table, _csv([_COLUMNS, *self._rows]))
 
     def _add(self, iteration: int, net: str, values: dict[str, float]) -> None:
         seconds = round(time.perf_counter() - self._start, 3)

@@ -1,9 +1,7 @@
 """One run of the command: check, prune, write, and measure."""
 
 import gc
-import json
 import os
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
@@ -61,20 +59,6 @@ def _beside(output: Path, nets: Sequence[Path]) -> list[Path]:
     return [output.with_name(f"{stem}{f'_{net.stem}' * bool(at)}.prototxt") for at, net in enumerate(nets)]
 
 
-def _card(net: Path) -> Path:
-    return net.with_suffix(".caffepy.toml")
-
-
-def _moved_card(source: Path, target: Path) -> str:
-    """With the files that it names still found."""
-    lines = []
-    for key, value in tomllib.loads(files.read_text(source)).items():
-        if key in ("mean", "labels") and isinstance(value, str):
-            value = os.path.relpath(source.parent.resolve() / value, target.parent.resolve())
-        lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}\n")
-    return "".join(lines)
-
-
 class Job:
     """All that can be checked is checked before the work starts."""
 
@@ -84,7 +68,7 @@ class Job:
             raise FileError(f"cannot write {request.output}: it is a folder")
         self._texts = _beside(request.output, request.nets) if isinstance(request.method, Narrowing) else []
         self._cards = {
-            _card(new): _moved_card(_card(old), new)
+            card.path_for(new): card.text_for_copy(old, new)
             for old, new in zip(request.nets, self._texts, strict=False)
             if card.read_card(old).path
         }
@@ -213,9 +197,8 @@ class Job:
         request = self._request
         result.model.file.write(request.output, compact=self._compact)
         for path, text in (*zip(self._texts, result.texts, strict=True), *self._cards.items()):
-            with files.write_atomically(path) as file:
-                body = text.partition("\n")[2] if text.startswith(_MARK) else text
-                file.write(files.to_bytes(f"{_MARK}, for the weights beside it.\n{body}"))
+            body = text.partition("\n")[2] if text.startswith(_MARK) else text
+            files.write_text(path, f"{_MARK}, for the weights beside it.\n{body}")
 
     def _curves(self) -> dict[str, list[dict[str, Any]]]:
         """What the same method gives at other strengths. A threshold or a pattern is set beside the global one."""

@@ -6,14 +6,14 @@ from typing import Any
 from google.protobuf import text_format
 
 from caffepy.errors import Error
-from caffepy.formats.netfile import parse_net
+from caffepy.formats.netfile import input_layer, parse_net
+from caffepy.formats.reals import count_zeros
 from caffepy.layers.context import Permissions
 from caffepy.net import Net
 from caffepy.net.wiring import select_layers
 from caffepy.prune import costs, sparse
 from caffepy.prune.model import CONVOLUTIONS, LINEAR, Model, Selection, filters
 from caffepy.schema import messages as pb
-from caffepy.tools.pruning.trials import input_layer
 
 
 def pair(before: Any, after: Any) -> dict[str, Any]:
@@ -49,7 +49,10 @@ def _outline(model: Model) -> Net:
     for spec in net.layer:
         for field in ("include", "exclude", "phase"):
             spec.ClearField(field)
-    outline = Net(parse_net(text_format.MessageToString(net), model.path), permissions=Permissions(False, False))
+    outline = Net(
+        parse_net(text_format.MessageToString(net), model.path),
+        permissions=Permissions(run_python=False, write_files=False),
+    )
     for name, blobs in outline.params.items():
         if (stored := model.blob(name, 0)) is not None and stored.size != blobs[0].count:
             raise Error("the input's size is another")
@@ -68,7 +71,7 @@ def counts(
     for name in (name for name in before.names if name in positions):
         blobs = [[model.weights(name, at) for at in positions[name]] for model in (before, after)]
         sizes = [sum(blob.size for blob in own) for own in blobs]
-        zeros = [sum(map(costs.count_zeros, own)) for own in blobs]
+        zeros = [sum(map(count_zeros, own)) for own in blobs]
         each = used.get(before.key(name, 0))
         work = pair(round(each * (sizes[0] - zeros[0])), round(each * (sizes[1] - zeros[1]))) if each else None
         layers.append(

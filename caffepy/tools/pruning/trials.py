@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffepy import settings
-from caffepy.blob import Shape, Weights
+from caffepy.blob import Weights
 from caffepy.errors import Error, InputError
-from caffepy.formats.netfile import NetFile
+from caffepy.formats.netfile import NetFile, input_layer
 from caffepy.formats.weightsfile import WeightsFile
 from caffepy.layers import registry
 from caffepy.layers.context import Permissions
@@ -46,13 +46,8 @@ class Setup(NamedTuple):
     """For `Net`."""
 
 
-def input_layer(name: str, shapes: dict[str, Shape]) -> pb.LayerParameter:
-    spec = pb.LayerParameter(name=name, type="Input", top=shapes)
-    spec.input_param.shape.extend(pb.BlobShape(dim=shape) for shape in shapes.values())
-    return spec
-
-
 def _with_layers(file: NetFile, entries: Sequence[Entry]) -> NetFile:
+    """Without the net's other fields, such as force_backward, which would slow the timed passes."""
     net = pb.NetParameter(name=file.net.name, state=file.net.state, quantize=file.net.quantize)
     net.layer.extend(entry.spec for entry in entries)
     return file._replace(net=net, origins=[entry.origin for entry in entries])
