@@ -1,4 +1,4 @@
-"""OpenCV 4's Net."""
+"""OpenCV 4's Net: its inputs, its passes, and what those cost."""
 
 import math
 import sys
@@ -13,22 +13,17 @@ from caffepy.blob import Floats, Shape, shape_fault
 from caffepy.dnn import costs, custom, targets
 from caffepy.dnn.failures import fails_like_opencv
 from caffepy.dnn.layer import Layer, matrix_shape, numbers
+from caffepy.dnn.layer_list import Integers, LayerList
 from caffepy.dnn.runner import Request, Runner
-from caffepy.errors import Error, InputError, WeightsError, suggestion
-from caffepy.formats import files
+from caffepy.errors import Error, InputError, WeightsError
 from caffepy.schema import messages as pb
 
-Integers = NDArray[np.int32]
-_INPUT_TYPE = "__NetInputLayer__"
 
-
-class Net:
+class Net(LayerList):
     """As in OpenCV, layers are made at the first pass, so weights and custom layers may be given until then."""
 
     def __init__(self, layers: Sequence[Layer] = (), weights_source: str = "") -> None:
-        self._layers = list(layers)
-        self._ids = {layer.name_in_file: at for at, layer in reversed(list(enumerate(layers)))}
-        self._ids |= {layer.name: at for at, layer in enumerate(layers)}
+        super().__init__(layers)
         self._weights_source = weights_source
         self._edits: set[str] = set()
         for layer in layers:
@@ -38,15 +33,11 @@ class Net:
         self._inputs: dict[str, Floats] = {}
         self._target = targets.DNN_TARGET_CPU
         self._runner: Runner | None = None
-        self._registered: set[str] = set()
         self._made_with: Mapping[str, type] | None = None
         self._requests: dict[object, Request] = {}
         self._last_pass = 0, range(0)
         """Its nanoseconds, and the runner's layers that it ran."""
         self._shares: tuple[object, NDArray[np.float64]] = None, np.zeros(0)
-
-    def empty(self) -> bool:
-        return len(self._layers) < 2
 
     def _input_named(self, name: str) -> str:
         if not name and self._declared:
@@ -194,59 +185,6 @@ class Net:
     def enableWinograd(self, useWinograd: bool) -> None:
         """It has no effect."""
 
-    def _layer(self, key: int | str) -> Layer:
-        if isinstance(key, str):
-            if key in self._ids:
-                return self._layers[self._ids[key]]
-            makers = [layer.name for layer in self._layers[1:] if key in layer.spec.top]
-            help = f'that is a blob, which the layer "{makers[0]}" makes' if makers else suggestion(key, [*self._ids])
-            raise InputError(f'the net has no layer "{key}"', help=help)
-        if not isinstance(key, int | np.integer) or not 0 <= key < len(self._layers):
-            raise InputError(f"the net has no layer with the id {key}")
-        return self._layers[key]
-
-    @fails_like_opencv
-    def getLayer(self, layerId: int | str = -1, *, layerName: str | None = None) -> Layer:
-        return self._layer(layerId if layerName is None else layerName)
-
-    def getLayerId(self, layer: str) -> int:
-        return self._ids.get(layer, -1)
-
-    def getLayerNames(self) -> tuple[str, ...]:
-        """Without the input layer, whose id is 0."""
-        return tuple(layer.name for layer in self._layers[1:])
-
-    def getUnconnectedOutLayersNames(self) -> tuple[str, ...]:
-        if self._registered:
-            return tuple(sorted(self._registered))
-        read = {name for layer in self._layers for name in layer.spec.bottom}
-        return tuple(layer.name for layer in self._layers[1:] if read.isdisjoint(layer.spec.top))
-
-    def getUnconnectedOutLayers(self) -> Integers:
-        return np.array([self._ids[name] for name in self.getUnconnectedOutLayersNames()], np.int32)
-
-    def getLayerTypes(self) -> tuple[str, ...]:
-        return tuple(sorted({layer.type or _INPUT_TYPE for layer in self._layers}))
-
-    def getLayersCount(self, layerType: str) -> int:
-        return sum((layer.type or _INPUT_TYPE) == layerType for layer in self._layers)
-
-    def _blobs_with(self, key: int | str, position: int) -> list[Floats]:
-        layer = self._layer(key)
-        if not 0 <= position < len(layer.weights):
-            raise InputError(f'the layer "{layer.name}" has {len(layer.weights)} blobs, so none with index {position}')
-        return list(layer.blobs)
-
-    @fails_like_opencv
-    def getParam(self, layer: int | str, numParam: int = 0) -> Floats:
-        return self._blobs_with(layer, numParam)[numParam]
-
-    @fails_like_opencv
-    def setParam(self, layer: int | str, numParam: int, blob: Floats) -> None:
-        blobs = self._blobs_with(layer, numParam)
-        blobs[numParam] = blob
-        self._layer(layer).blobs = blobs
-
     def _shaped(self, shapes: Any) -> Runner:
         """For one input's shape, or a list of all inputs' shapes. It leaves the running net alone."""
         if self.empty() or not isinstance(shapes, list | tuple | np.ndarray):
@@ -305,19 +243,6 @@ class Net:
         opencv = sys.modules.get("cv2")
         ticks = round(nanoseconds * (opencv.getTickFrequency() / 1e9 if opencv else 1))
         return ticks, self._shares[1] * ticks
-
-    def dump(self) -> str:
-        """The layers and their connections, in Graphviz's DOT."""
-        makers = {top: at for at, layer in enumerate(self._layers) for top in layer.spec.top}
-        lines = []
-        for at, layer in enumerate(self._layers):
-            label = "\\n".join(text.replace("\\", "\\\\").replace('"', '\\"') for text in (layer.name, layer.type))
-            lines += [f'{at} [label="{label}" shape=box]', *(f"{makers[name]} -> {at}" for name in layer.spec.bottom)]
-        return "digraph G {\n" + "".join(f"\t{line}\n" for line in lines) + "}\n"
-
-    @fails_like_opencv
-    def dumpToFile(self, path: files.PathLike) -> None:
-        files.write_text(path, self.dump())
 
     @fails_like_opencv
     def registerOutput(self, outputName: str, layerId: int, outputPort: int) -> int:
