@@ -316,3 +316,28 @@ def test_unreadable_pictures_in_a_folder_are_named_and_the_rest_run():
     result = call("run deploy.prototxt in --blob x -o out.npz", status=1)
     assert sorted(re.findall(r"cannot read in/(\w+)", result.stderr)) == ["cut", "empty", "folder", "link", "page"]
     assert_close(np.load("out.npz")["x"], BGR[[1, 2, 0]] / 255)
+
+
+def test_hdf5_data_of_the_nets_name_is_not_taken_for_its_weights():
+    shutil.copy("in/é 0.h5", "train.h5")
+    Path("h5.txt").write_text("train.h5\n")
+    Path("train.prototxt").write_text(TEXTS["h5.prototxt"] + layer("InnerProduct", "y", "x", FC))
+    caffepy.Net("train.prototxt").save("trained.caffemodel")
+    assert "trained.caffemodel, found beside the net" in call("test train.prototxt --iterations 1").stderr
+
+
+def test_damaged_hdf5_weights_of_the_nets_name_are_not_passed_over():
+    Path("net.prototxt").write_text(source("x", 1, 2) + layer("InnerProduct", "y", "x", FC))
+    net = caffepy.Net("net.prototxt")
+    net.save("other.caffemodel")
+    net.save_hdf5("net.h5")
+    os.truncate("net.h5", 1000)
+    assert "net.h5 is not a whole HDF5 weights file" in call("run net.prototxt", 1).stderr
+
+
+@pytest.mark.parametrize("mean", ["[10, 20, 30]", '"10,20,30"', '"10, 20, 30"'])
+def test_a_cards_mean_may_be_spelt_as_the_option_is(mean, project, monkeypatch):
+    Path("deploy.caffepy.toml").write_text(f"mean = {mean}\n")
+    monkeypatch.chdir(project.parent)
+    got = computed(f"'{project}/deploy.prototxt' '{project}/in/c.png' --blob x")
+    assert_close(got, BGR[2:] - np.reshape([10, 20, 30], (3, 1, 1)))

@@ -38,6 +38,12 @@ def open_content(content: memoryview) -> Any:
     return h5py.File(_CheckedFile(content))
 
 
+def has_layers(file: Any) -> bool:
+    import h5py
+
+    return isinstance(file.get("data"), h5py.Group)
+
+
 def _place(key: str) -> str:
     return f"diff/{key.removesuffix(DIFF)}" if key.endswith(DIFF) else f"data/{key}"
 
@@ -45,7 +51,7 @@ def _place(key: str) -> str:
 def _datasets(file: Any) -> dict[str, Any]:
     import h5py
 
-    if not isinstance(file.get("data"), h5py.Group):
+    if not has_layers(file):
         raise ValueError('it has no group "data"')
     found: dict[str, Any] = {}
     for group, suffix in _GROUPS.items():

@@ -167,6 +167,15 @@ def is_noted(path: files.PathLike) -> bool:
         return False
 
 
+def is_other_hdf5(path: files.PathLike) -> bool:
+    """Whether it is a sound HDF5 file of something else, such as training data. It reads little."""
+    try:
+        with hdf5.open_content(np.memmap(path, mode="r").data) as file:
+            return not hdf5.has_layers(file)
+    except _DAMAGE:
+        return False
+
+
 def _gathered(container: str, arrays: keyed.Arrays, note: str | None) -> WeightsFile:
     contents = keyed.gather(arrays, note)
     return WeightsFile(container, contents.layers, contents.net, contents.compact, _noted=bool(note))

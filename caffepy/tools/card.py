@@ -13,7 +13,7 @@ from caffepy.formats import paths
 from caffepy.formats.files import read_text, was_binary
 from caffepy.formats.prototxt import Prototxt
 from caffepy.schema import messages as pb
-from caffepy.tools.pictures import Recipe, parse_scale
+from caffepy.tools.pictures import Recipe, parse_numbers, parse_scale
 
 _SETTINGS = {
     "labels": list | str,
@@ -34,6 +34,11 @@ def path_for(net_path: Path) -> Path:
     return net_path.with_suffix(".caffepy.toml")
 
 
+def _names_file(key: str, value: object) -> bool:
+    """A mean may also be spelt as the option is, "104,117,123"."""
+    return isinstance(value, str) and (key == "labels" or (key == "mean" and parse_numbers(value) is None))
+
+
 def read_card(net_path: Path) -> Card:
     """From NAME.caffepy.toml beside NAME.prototxt, if that exists. Files that it names lie beside it too."""
     path = path_for(net_path)
@@ -50,7 +55,7 @@ def read_card(net_path: Path) -> Card:
             raise FormatError(f"{path}: {key} cannot be {value!r}")
     mean, scale, labels = (settings.get(key) for key in ("mean", "scale", "labels"))
     if mean is not None:
-        mean = str(path.parent / paths.as_path(mean)) if isinstance(mean, str) else str(mean).strip("[]")
+        mean = str(path.parent / paths.as_path(mean)) if _names_file("mean", mean) else str(mean).strip("[]")
     recipe = Recipe(mean, None if scale is None else parse_scale(str(scale)), settings.get("rgb"), settings.get("size"))
     if isinstance(labels, str):
         labels = read_labels(path.parent / paths.as_path(labels))
@@ -61,7 +66,7 @@ def text_for_copy(net_path: Path, copy_path: Path) -> str:
     """The net's card as a copy of the net needs it, with the files that it names still found."""
     lines = []
     for key, value in tomllib.loads(read_text(path_for(net_path))).items():
-        if key in ("mean", "labels") and isinstance(value, str):
+        if _names_file(key, value):
             value = os.path.relpath(net_path.parent.resolve() / value, copy_path.parent.resolve())
         lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}\n")
     return "".join(lines)

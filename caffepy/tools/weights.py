@@ -17,8 +17,12 @@ _GAINS = {"BatchNorm": (1, 2, 3), "BN": (0, 3), "Normalize": (0,), "Scale": (0,)
 
 
 def _holds_weights(path: Path) -> bool:
-    """Inputs and outputs are kept in .npz files too."""
-    return path.is_file() and (path.suffix not in _ARRAY_SUFFIXES or weightsfile.is_noted(path))
+    """Inputs, outputs and training data are kept in .npz and .h5 files too."""
+    if not path.is_file():
+        return False
+    if path.suffix in _ARRAY_SUFFIXES:
+        return weightsfile.is_noted(path)
+    return path.name.endswith(SUFFIXES) or not weightsfile.is_other_hdf5(path)
 
 
 def beside(net_path: Path) -> list[Path]:
