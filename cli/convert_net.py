@@ -10,16 +10,6 @@ from . import options
 from .output import note, show
 
 
-def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
-    shapes = {}
-    for name, _, text in (text.rpartition("=") for text in texts):
-        sizes = text.lower().replace(",", "x").split("x")
-        if not all(size.isdecimal() and 0 < int(size) < 2**31 for size in sizes):
-            raise click.BadParameter(f'must be like 1x3x224x224 or data=1x3x224x224, got "{text}"')
-        shapes[name] = tuple(map(int, sizes))
-    return shapes
-
-
 @click.command()
 @click.argument("source", metavar="IN", type=options.FILE)
 @click.argument("output", metavar="OUT", type=options.FILE)
@@ -32,7 +22,7 @@ def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, .
     "input_shapes",
     multiple=True,
     metavar="[NAME=]NxCxHxW",
-    callback=_shapes,
+    callback=options.shapes,
     help="An input's shape. Repeatable.",
 )
 @options.state
@@ -46,7 +36,7 @@ def net(source: Path, output: Path, fold: bool, **choices: Any) -> None:
         raise click.UsageError("folding needs all of --fold, -w WEIGHTS and --weights-out FILE")
     if not (fold or choices["deploy"]) and any(choices[x] for x in ("weights", "input_shapes", "stages", "level")):
         raise click.UsageError("-w, --input-shape, --stage and --level need --deploy or --fold")
-    from caffepy.tools import net_conversion
+    from caffepy.tools.converting import nets
 
-    lines = net_conversion.convert(source, output, net_conversion.Request(**choices), cache(note))
+    lines = nets.convert(source, output, nets.Request(**choices), cache(note))
     show("\n".join([f"wrote {' and '.join(str(path) for path in (output, choices['weights_out']) if path)}", *lines]))

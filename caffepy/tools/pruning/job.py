@@ -1,9 +1,7 @@
-"""What `caffepy prune` does."""
+"""One run of the command: check, prune, write, and measure."""
 
 import gc
-import json
 import os
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
@@ -19,8 +17,11 @@ from caffepy.prune.calibrate import Calibration
 from caffepy.prune.channels import Narrowing
 from caffepy.prune.flow import Loudness
 from caffepy.prune.model import Model, Selection
-from caffepy.tools import card, conversion, pruning_report
-from caffepy.tools.trials import Batch, Setup, Trials, fill, size_of, time_in_turns
+from caffepy.tools import card
+from caffepy.tools.converting.weights_files import container_for, warn_of_slashes
+from caffepy.tools.pruning.measuring import Batch, size_of, time_in_turns
+from caffepy.tools.pruning.report import counts, declared_uses, pair
+from caffepy.tools.pruning.trials import Setup, Trials, fill
 
 Method = sparse.Rule | Narrowing
 Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]
@@ -58,20 +59,6 @@ def _beside(output: Path, nets: Sequence[Path]) -> list[Path]:
     return [output.with_name(f"{stem}{f'_{net.stem}' * bool(at)}.prototxt") for at, net in enumerate(nets)]
 
 
-def _card(net: Path) -> Path:
-    return net.with_suffix(".caffepy.toml")
-
-
-def _moved_card(source: Path, target: Path) -> str:
-    """With the files that it names still found."""
-    lines = []
-    for key, value in tomllib.loads(files.read_text(source)).items():
-        if key in ("mean", "labels") and isinstance(value, str):
-            value = os.path.relpath(source.parent.resolve() / value, target.parent.resolve())
-        lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}\n")
-    return "".join(lines)
-
-
 class Job:
     """All that can be checked is checked before the work starts."""
 
@@ -81,18 +68,18 @@ class Job:
             raise FileError(f"cannot write {request.output}: it is a folder")
         self._texts = _beside(request.output, request.nets) if isinstance(request.method, Narrowing) else []
         self._cards = {
-            _card(new): _moved_card(_card(old), new)
+            card.path_for(new): card.text_for_copy(old, new)
             for old, new in zip(request.nets, self._texts, strict=False)
             if card.read_card(old).path
         }
         self._check_outputs()
-        named = conversion.container_for(request.weights, request.output, weightsfile.CONTAINERS, "end OUT in one")
+        named = container_for(request.weights, request.output, weightsfile.CONTAINERS, "end OUT in one")
         nets = [read_net(path) for path in request.nets]
         model = Model(weightsfile.read(request.weights), str(request.weights), nets).with_true_batch_norm_weights()
         self._bytes = request.weights.stat().st_size
         container = named or model.file.container
         self._model = model = model.with_all_copies() if container == weightsfile.CAFFEMODEL else model
-        conversion.warn_of_slashes(model.file, container, lambda text: note(f"warning: {text}"))
+        warn_of_slashes(model.file, container, lambda text: note(f"warning: {text}"))
         stays_compact = model.file.compact and container in weightsfile.CAN_BE_COMPACT
         self._compact = stays_compact if request.compact is None else request.compact
         self._selection = request.selection.resolved(model.names)
@@ -104,7 +91,7 @@ class Job:
                 self._trials = Trials(nets[0], request.setup, request.calibrate, note)
                 self._uses = costs.uses_per_sample(self._trials.empty(model), model)
         else:
-            self._uses = pruning_report.declared_uses(model)
+            self._uses = declared_uses(model)
 
     @cached_property
     def _original(self) -> Net:
@@ -189,7 +176,7 @@ class Job:
             gc.collect()  # Its plans refer to it.
         fill(pruned, weightsfile.read(self._request.output), str(self._request.output))
         report = {"data": trials.source, **reference.compare(pruned)._asdict(), "batch_size": size_of(batch)}
-        return report | {"time_ms": pruning_report.pair(*times, *time_in_turns([*waiting, pruned], batch))}
+        return report | {"time_ms": pair(*times, *time_in_turns([*waiting, pruned], batch))}
 
     def _prune_and_write(self) -> tuple[dict[str, Any], Net | None]:
         """The pruned net comes without its weights."""
@@ -201,18 +188,17 @@ class Job:
             "compact": self._compact,
             "nets": list(map(str, self._texts)),
         }
-        report |= pruning_report.counts(self._model, result.model, self._selection, result.obstacles, self._uses)
+        report |= counts(self._model, result.model, self._selection, result.obstacles, self._uses)
         self._write(result)
-        report["bytes"] = pruning_report.pair(self._bytes, request.output.stat().st_size)
+        report["bytes"] = pair(self._bytes, request.output.stat().st_size)
         return report | ({"curves": self._curves()} if request.plot else {}), pruned
 
     def _write(self, result: Result) -> None:
         request = self._request
         result.model.file.write(request.output, compact=self._compact)
         for path, text in (*zip(self._texts, result.texts, strict=True), *self._cards.items()):
-            with files.write_atomically(path) as file:
-                body = text.partition("\n")[2] if text.startswith(_MARK) else text
-                file.write(files.to_bytes(f"{_MARK}, for the weights beside it.\n{body}"))
+            body = text.partition("\n")[2] if text.startswith(_MARK) else text
+            files.write_text(path, f"{_MARK}, for the weights beside it.\n{body}")
 
     def _curves(self) -> dict[str, list[dict[str, Any]]]:
         """What the same method gives at other strengths. A threshold or a pattern is set beside the global one."""
@@ -226,7 +212,7 @@ class Job:
 
         def point(model: Model) -> dict[str, Any]:
             comparison = trials.reference(self._original).compare(trials.open(model))
-            total = pruning_report.counts(self._model, model, self._selection, {}, {})["total"]
+            total = counts(self._model, model, self._selection, {}, {})["total"]
             return {"removed": total["removed"], **comparison._asdict()}
 
         start = point(self._model)
