@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 _WIDEST_EXCERPT = 120
 
+FORK_OPTION = "is an option of a fork of Caffe, which caffepy does not run yet"
+
 
 class Place(NamedTuple):
     """A stretch of one line of a user's file. Lines and columns count from 1."""

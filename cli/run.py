@@ -41,17 +41,18 @@ def _text(name: str, findings: "Mapping[str, Finding]", in_pixels: bool) -> str:
     return "\n".join(lines)
 
 
-def _npz(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() != ".npz":
-        raise click.BadParameter("must end in .npz")
-    return path
-
-
 @click.command()
 @click.argument("net_path", metavar="NET", type=options.FILE)
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @options.weights
-@click.option("-o", "--output", type=options.FILE, metavar="OUT.npz", callback=_npz, help="Save the blobs, by name.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    metavar="OUT.npz",
+    callback=options.ending_in(".npz"),
+    help="Save the blobs, by name.",
+)
 @click.option(
     "--blob", "blobs", multiple=True, metavar="NAME", help="A blob to give in place of the outputs. Repeatable."
 )

@@ -196,3 +196,7 @@ def refuse_recording() -> None:
 
 
 least, most = opaque(min), opaque(max)
+
+
+nth = opaque(tuple.__getitem__)
+"""For the tuple that an opaque function gives."""

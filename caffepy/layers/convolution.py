@@ -36,7 +36,7 @@ def _per_axis(options: pb.ConvolutionParameter, field: str, axes: int, default: 
 
 def window_of(options: pb.ConvolutionParameter, axes: int) -> ops.Window:
     if not axes:
-        return ops.Window((1,), (1,), (0,), (1,))
+        return ops.ONE_TAP
     defaults = {"kernel_size": None, "stride": 1, "pad": 0, "dilation": 1}
     return ops.Window(*[_per_axis(options, field, axes, default) for field, default in defaults.items()])
 

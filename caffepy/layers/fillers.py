@@ -46,7 +46,7 @@ def _bilinear(spec: pb.FillerParameter, shape: Shape, random: "np.random.Generat
     return np.outer(ramp, ramp)
 
 
-_RANDOM: dict[str, Callable[[pb.FillerParameter, Shape, "np.random.Generator"], Array]] = {
+_MAKERS: dict[str, Callable[[pb.FillerParameter, Shape, "np.random.Generator"], Array]] = {
     "bilinear": _bilinear,
     "gaussian": _gaussian,
     "msra": lambda spec, shape, random: random.standard_normal(shape, np.float32) * math.sqrt(2 / _fan(spec, shape)),
@@ -63,10 +63,10 @@ def filler(spec: Filler, shape: Shape, seed: list[int] | None = None) -> Callabl
     if not isinstance(spec, pb.FillerParameter) or spec.type == "constant":
         number = spec.value if isinstance(spec, pb.FillerParameter) else spec
         return lambda out: out.fill(number)
-    if spec.type not in _RANDOM:
-        help = suggestion(spec.type, ["constant", *_RANDOM])
+    if spec.type not in _MAKERS:
+        help = suggestion(spec.type, ["constant", *_MAKERS])
         raise FieldError("type", f'"{spec.type}" is not a known filler', value=spec.type, help=help)
     if spec.type == "bilinear" and (len(shape) != 4 or shape[2] != shape[3]):
         raise FieldError("type", f'"bilinear" fills only square 2-D kernels, not {shape}', value=spec.type)
     seed = seed or [settings.next_seed()]
-    return lambda out: np.copyto(out.reshape(shape), _RANDOM[spec.type](spec, shape, np.random.default_rng(seed)))
+    return lambda out: np.copyto(out.reshape(shape), _MAKERS[spec.type](spec, shape, np.random.default_rng(seed)))

@@ -3,7 +3,7 @@
 import math
 
 from caffepy import limits
-from caffepy.errors import FieldError, ShapeError
+from caffepy.errors import FORK_OPTION, FieldError, ShapeError
 from caffepy.graph import ops
 from caffepy.graph.core import Value
 from caffepy.graph.expr import where
@@ -62,7 +62,7 @@ def reorg(layer: LayerContext, x: Value) -> Value:
     require_rank(x, 4, 4)
     step, (images, channels, height, width) = positive("stride", options.stride), x.shape
     if options.reverse:
-        raise FieldError("reverse", "is an option of a fork of Caffe, which caffepy does not run yet")
+        raise FieldError("reverse", FORK_OPTION)
     if channels % step**2 or height % step or width % step:
         raise ShapeError(
             f"a stride of {step} needs channels that {step**2} divides and sides that {step} does, got {x.shape}"

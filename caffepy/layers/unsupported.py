@@ -1,6 +1,6 @@
 """What the schema can parse but no layer computes. Ignoring any of it would give wrong numbers."""
 
-from caffepy.errors import FieldError
+from caffepy.errors import FORK_OPTION, FieldError
 from caffepy.schema import messages as pb
 
 FORK_LAYERS = {
@@ -55,4 +55,4 @@ def check_fields(spec: pb.LayerParameter) -> None:
         if block_field.name in _MISSING_FIELDS and not unused:
             for field, value in block.ListFields():
                 if field.name in _MISSING_FIELDS[block_field.name].split() and value != field.default_value:
-                    raise FieldError(field.name, "is an option of a fork of Caffe, which caffepy does not run yet")
+                    raise FieldError(field.name, FORK_OPTION)

@@ -9,7 +9,7 @@ from typing import Any
 
 from caffepy import limits, ranks
 from caffepy.backends import devices
-from caffepy.errors import Error, FieldError, FormatError, NetError
+from caffepy.errors import FORK_OPTION, Error, FieldError, FormatError, NetError
 from caffepy.formats import files, netfile, paths, solverstate
 from caffepy.formats.netfile import NetFile
 from caffepy.formats.prototxt import Prototxt
@@ -18,20 +18,19 @@ from caffepy.schema import messages as pb
 from caffepy.solvers import rules, sparsity
 
 # The forks' fields that would change the training, or its tests and snapshots. Others only go with one of these.
-_MISSING_FIELDS = frozenset(
+FORK_OPTION_FIELDS = frozenset(
     "disabled_update eval_type larc_turbo max_weight_decay stageiter stagelr test_and_snapshot_last_epochs "  # noqa: SIM905
     "test_offset warmup_iter".split()
 )
-_MISSING = "is an option of a fork of Caffe, which caffepy does not run yet"
-_MISSING_CHOICES = {"lr_policy": ("plateau", "multifixed"), "type": ("SAG",)}
+FORK_OPTION_CHOICES = {"lr_policy": ("plateau", "multifixed"), "type": ("SAG",)}
 
 
 def _refuse_missing(options: pb.SolverParameter) -> None:
     for field, value in options.ListFields():
-        if value in _MISSING_CHOICES.get(field.name, ()):
-            raise FieldError(field.name, f'"{value}" {_MISSING}')
-        if field.name in _MISSING_FIELDS and value != field.default_value:
-            raise FieldError(field.name, _MISSING)
+        if value in FORK_OPTION_CHOICES.get(field.name, ()):
+            raise FieldError(field.name, f'"{value}" {FORK_OPTION}')
+        if field.name in FORK_OPTION_FIELDS and value != field.default_value:
+            raise FieldError(field.name, FORK_OPTION)
     if options.solver_data_type not in (pb.FLOAT, pb.FLOAT16):
         raise FieldError("solver_data_type", "must be FLOAT or FLOAT16, since weights and history are kept in float32")
 
@@ -132,7 +131,7 @@ class SolverFile:
                     "net", f"or else one of net_param, train_net and train_net_param is needed, got {len(found)}"
                 )
         if found[0].net.bn_stats_batch_size:
-            raise NetError(f"{found[0].path}: bn_stats_batch_size {_MISSING}")
+            raise NetError(f"{found[0].path}: bn_stats_batch_size {FORK_OPTION}")
         return found[0]
 
     def train_net(self, stages: Sequence[str], level: int | None, **settings: Any) -> Net:

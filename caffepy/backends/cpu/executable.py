@@ -41,11 +41,11 @@ class Executable:
         """The last run's arrays, since asking for an address takes longer than a small kernel."""
 
         tables, costs = list(resolve(program.launches + program.parts)), resolve(program.costs)
-        counters = len(costs) * (machine.threads + 1) * threads.LINE
+        counters = len(costs) * (machine.threads + 1) * threads.LINE_WORDS
         described = len(tables) + len(program.steps) * threads.JOB_WORDS
-        self._control = np.empty(described + threads.LINE + counters, np.int64)
+        self._control = np.empty(described + threads.LINE_WORDS + counters, np.int64)
         base, arguments = self._control.ctypes.data, self._arguments.ctypes.data
-        counters_at = memory.round_up(base + 8 * described, 8 * threads.LINE)
+        counters_at = memory.round_up(base + 8 * described, 8 * threads.LINE_WORDS)
         self._steps: list[_Job | HostStep] = []
         for step in program.steps:
             if isinstance(step, HostStep):

@@ -20,7 +20,7 @@ def _product(left: Value, right: Value) -> Value:
         return RowProduct()(left, ops.transpose(right))
     # A sum over the rows of both, as in the gradient of weights: the gradient of a 1x1 convolution's.
     rows = [ops.align(x, 0, 3) for x in (left.inputs[0], right)]
-    return ops.transpose(ops.flatten(ops.ConvolutionWeightGradient(ops.Window((1,), (1,), (0,), (1,)), 1)(*rows), 1, 3))
+    return ops.transpose(ops.flatten(ops.ConvolutionWeightGradient(ops.ONE_TAP, 1)(*rows), 1, 3))
 
 
 def _across_vectors(x: Value, axis: int) -> Value:

@@ -18,7 +18,7 @@ from caffepy.backends.cpu.jit.compiler import Kernel
 from caffepy.backends.cpu.jit.target import available
 from caffepy.backends.cpu.jit.values import Bool, Int, Pointer
 
-LINE = 16
+LINE_WORDS = 16
 """Words between counters that different threads write: two cache lines, which are fetched as a pair."""
 _SPINS_BEFORE_YIELDING = 100
 _SPINS_BEFORE_SLEEPING = 1000
@@ -29,7 +29,7 @@ _LAUNCHES, _COUNT, _PARTS, _ARGUMENTS, _ARGUMENT_STEP, _COUNTERS, _THREADS = ran
 _TASKS, _FIRST_PART, _END_PART = _LAUNCH = range(3)
 _FUNCTION, _ARGUMENTS_AT, _ITEMS, _ITEMS_PER_TASK = _PART = range(4)
 _YIELD, _ACQUIRE, _RELEASE, _WORK, _WORKERS = range(5)
-_ROUND, _OPEN_JOB, _VISITORS = LINE, LINE + 1, 2 * LINE
+_ROUND, _OPEN_JOB, _VISITORS = LINE_WORDS, LINE_WORDS + 1, 2 * LINE_WORDS
 _POOL, _NUMBER, _LOCK, _ASLEEP = range(4)
 _MOST_WORKERS = 255
 
@@ -66,8 +66,8 @@ def _drain(k: Builder, claimed: Pointer, start: Int, stop: Int, run: Callable[[I
 def _join_launch(k: Builder, pool: Pointer, job: Pointer, index: Int, me: Int) -> None:
     """A launch has a counter of claimed tasks for each thread's share, and one of finished tasks."""
     threads, launch = job[_THREADS], job.pointer(_LAUNCHES).words(index * len(_LAUNCH))
-    tasks, counters = launch[_TASKS], job.pointer(_COUNTERS).words(index * (threads + 1) * LINE)
-    finished, mine = counters.words(threads * LINE), Variable(k.integer(0))
+    tasks, counters = launch[_TASKS], job.pointer(_COUNTERS).words(index * (threads + 1) * LINE_WORDS)
+    finished, mine = counters.words(threads * LINE_WORDS), Variable(k.integer(0))
 
     def run(task: Int) -> None:
         _run_task(k, job, launch, task, me)
@@ -77,7 +77,7 @@ def _join_launch(k: Builder, pool: Pointer, job: Pointer, index: Int, me: Int) -
     for turn in k.range(me, select((tasks > 1) | me.equals(0), me + threads, me)):
         owner = select(turn < threads, turn, turn - threads)
         start, stop = ((tasks * share + threads - 1) // threads for share in (owner, owner + 1))
-        _drain(k, counters.words(owner * LINE), start, stop, run)
+        _drain(k, counters.words(owner * LINE_WORDS), start, stop, run)
     with k.when(mine.get() > 0):
         finished.change_atomically("add", mine.get())
     _wait_while(k, pool, lambda: finished.read_atomically() < tasks)
@@ -105,11 +105,11 @@ def lead(k: Builder) -> None:
     """Offer a job, work on it, and return once no worker is looking at it any more."""
     pool, job = k.arguments.pointer(_POOL), k.address(k.item)
     for counter in k.range(0, job[_COUNT] * (job[_THREADS] + 1)):
-        job.pointer(_COUNTERS)[counter * LINE] = 0
+        job.pointer(_COUNTERS)[counter * LINE_WORDS] = 0
     pool.words(_OPEN_JOB).change_atomically("xchg", k.item)
     pool.words(_ROUND).change_atomically("add", 1)
     for number in k.range(1, job[_THREADS]):
-        worker = pool.pointer(_WORKERS).words(number * LINE)
+        worker = pool.pointer(_WORKERS).words(number * LINE_WORDS)
         with k.when(worker.words(_ASLEEP).change_atomically("xchg", 0) > 0):
             k.call(pool[_RELEASE], worker[_LOCK])
     k.call(pool[_WORK], k.arguments, k.item)
@@ -163,16 +163,16 @@ def _entry(kernel: Kernel) -> Callable[[int, int], None]:
 
 def _lasting_words(count: int) -> Any:
     """Never freed, since workers outlive the interpreter."""
-    address = _python_api("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t)(count + LINE, 8)
-    return (ctypes.c_int64 * count).from_address(address + -address % (8 * LINE))
+    address = _python_api("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t)(count + LINE_WORDS, 8)
+    return (ctypes.c_int64 * count).from_address(address + -address % (8 * LINE_WORDS))
 
 
 class _Pool:
     def __init__(self) -> None:
         self.busy = threading.Lock()
         self._threads = 1
-        self._workers = _lasting_words((_MOST_WORKERS + 1) * LINE)
-        self._words = words = _lasting_words(3 * LINE)
+        self._workers = _lasting_words((_MOST_WORKERS + 1) * LINE_WORDS)
+        self._words = words = _lasting_words(3 * LINE_WORDS)
         if sys.platform == "win32":
             words[_YIELD] = _address(ctypes.windll.kernel32.SwitchToThread)
         else:
@@ -185,7 +185,7 @@ class _Pool:
 
     def _hire(self) -> None:
         """If the system refuses a thread, the others take its share."""
-        at = self._threads * LINE
+        at = self._threads * LINE_WORDS
         lock = _python_api("PyThread_allocate_lock")()
         _python_api("PyThread_acquire_lock", ctypes.c_void_p, ctypes.c_int)(lock, 0)
         self._workers[at : at + 4] = [ctypes.addressof(self._words), self._threads, lock, 0]

@@ -12,7 +12,6 @@ from caffepy.backends.tensors import Tensor, channels_last
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Op, Value
 
-_ONE_TAP = ops.Window((1,), (1,), (0,), (1,))
 _DIRECT = {FORWARD: direct.forward, INPUT_GRADIENT: direct.input_gradient, WEIGHT_GRADIENT: direct.weight_gradient}
 _MOST_GROUPS_APART = 8
 _Tensors = dict[str, Tensor]
@@ -48,7 +47,7 @@ def depthwise(lowering: Lowering, op: Op, value: Value, output: windows.Output) 
 def product(lowering: Lowering, op: Op, value: Value) -> Tensor:
     core, order = op.core if isinstance(op, Fused) else op, channels_last(value.rank)
     direction, roles = _roles(core, value)
-    window, groups = getattr(core, "window", _ONE_TAP), getattr(core, "groups", 1)
+    window, groups = getattr(core, "window", ops.ONE_TAP), getattr(core, "groups", 1)
     out = lowering.place(value, order)
     if not is_depthwise(core, roles.get("w", value).shape):
         roles |= zip("bz", value.inputs[2:], strict=False)

@@ -40,6 +40,7 @@ from caffepy.graph.ops.leaves import (
     zeros_like,
 )
 from caffepy.graph.ops.linear import (
+    ONE_TAP,
     Convolution,
     ConvolutionWeightGradient,
     MatMul,
@@ -53,6 +54,7 @@ from caffepy.graph.ops.regions import Bins, RegionPool, RegionPoolGradient
 from caffepy.graph.ops.resizing import Interpolate
 
 __all__ = [
+    "ONE_TAP",
     "Bins", "Broadcast", "ChannelSum", "CheckedIndex", "Composite", "Concat", "Convolution",
     "ConvolutionWeightGradient", "Crop", "Cut", "Elementwise", "Gather", "Input", "Interpolate", "KeepRows",
     "LatticeFilter", "Listed", "MatMul", "Paste", "Pool", "PoolGradient", "PoolWinner", "Positions", "Reduce",

@@ -47,6 +47,9 @@ class Window(NamedTuple):
             yield tap, tuple((at * gap, at * gap + (size - 1) * step + 1, step) for at, gap, step, size in axes)
 
 
+ONE_TAP = Window((1,), (1,), (0,), (1,))
+
+
 def spatial(array: Array, spans: Sequence[Span]) -> Array:
     return array[(..., *(slice(*span) for span in spans))]
 

@@ -110,7 +110,7 @@ class Builder:
             yield at.get()
             at.set(at.get() + floats)
 
-    def ones(self, bits: Variable[Int]) -> Iterator[Int]:
+    def each_one(self, bits: Variable[Int]) -> Iterator[Int]:
         """The position of each bit that is set, which it clears."""
         for _ in self.while_(lambda: ~bits.get().equals(0)):
             yield bits.get().lowest_one()

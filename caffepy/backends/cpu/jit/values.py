@@ -135,7 +135,7 @@ class Int(Traced):
     def at_most(self, other: "Int | int") -> "Int":
         return self.like(self.code.select((self < other).value, self.value, self.coerce(other)))
 
-    def ones(self) -> "Int":
+    def count_ones(self) -> "Int":
         """How many bits are set."""
         return self.like(intrinsic(self.code, "llvm.ctpop.i64", INT64, self.value))
 

@@ -65,13 +65,6 @@ def _nonzero(k: Builder, values: Pointer, room: Int | None) -> Bool:
     return (k.load(values, room).bits() & 0x7FFFFFFF) > 0
 
 
-def _each_bit(k: Builder, bits: Int) -> Iterator[Int]:
-    left = Variable(bits)
-    for _ in k.while_(lambda: ~left.get().equals(0)):
-        yield left.get().lowest_one()
-        left.set(left.get() & (left.get() - 1))
-
-
 def _seat(k: Builder, steps: Pointer, seat: Int, end: Int, weight: Pointer, place: Int) -> None:
     """Seats are numbered through all steps. One is missing only if a thread wrote weights since they were counted."""
     number, row = divmod(seat, ROWS)
@@ -88,7 +81,7 @@ def count_bundles(k: Builder, weights: Pointer, counts: Pointer) -> None:
     for chunk in k.range(0, chunks.count):
         count = Variable(k.integer(0))
         for _, _, bits in chunks.slices(weights, k.item, chunk):
-            count.set(count.get() + bits.ones())
+            count.set(count.get() + bits.count_ones())
         counts[k.item * chunks.count + chunk] = count.get()
 
 
@@ -100,7 +93,7 @@ def fill_bundles(k: Builder, weights: Pointer, counts: Pointer, seats: Pointer, 
         at = k.item * chunks.count + chunk
         seat, end = Variable(seats[at]), seats[at] + counts[at] * ROWS
         for values, place, bits in chunks.slices(weights, k.item, chunk):
-            for lane in _each_bit(k, bits):
+            for lane in k.each_one(Variable(bits)):
                 _seat(k, steps, seat.get(), end, values + lane, (place + lane) * k.lanes)
                 seat.set(seat.get() + ROWS)
 
@@ -124,7 +117,7 @@ def fill_columns(
         row = weights + output * depth
         for first in k.range(0, depth, 64):  # The end of each run of bits is a branch that cannot be predicted.
             masks = [_nonzero(k, row + first + at, depth - first - at).bits() << at for at in range(0, 64, k.lanes)]
-            for bit in _each_bit(k, reduce(Int.__or__, masks)):
+            for bit in k.each_one(Variable(reduce(Int.__or__, masks))):
                 column = k.item * depth + first + bit
                 _seat(k, steps, seats[column], ends[column], row + first + bit, output - k.item * width)
                 seats[column] = seats[column] + 1

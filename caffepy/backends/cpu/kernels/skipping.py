@@ -66,7 +66,7 @@ def _are_few_live(k: Builder, inputs: _Inputs, count: Int, depth: Int, percent: 
     for probe in k.range(0, _PROBES):
         start = divmod(probe, (depth + (SLAB - 1)) // SLAB)[1] * SLAB
         pixel = count * (probe * 2 + 1) // (2 * _PROBES)
-        live.set(live.get() + _live(k, inputs.central(pixel) + start, depth - start).ones())
+        live.set(live.get() + _live(k, inputs.central(pixel) + start, depth - start).count_ones())
         seen.set(seen.get() + (depth - start).at_most(SLAB))
     return live.get() * 100 < seen.get() * percent
 
@@ -113,7 +113,7 @@ def multiply_live(
                 for panel in range(panels):
                     (line + panel_size * panel).prefetch()
             totals = [Variable(k.load(own + at)) for at in offsets]
-            for channel in k.ones(bits):
+            for channel in k.each_one(bits):
                 value = k.splat(x + channel)
                 for at, total in zip(offsets, totals, strict=True):
                     total.set(total.get() + value * k.load(rows[at // width] + channel * width + at % width))

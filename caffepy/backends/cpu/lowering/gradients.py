@@ -23,7 +23,6 @@ _PRIVATE_SUMS = 2**18
 _FEW_PIXELS = 512
 _LEAST_SHARE = 16
 _PLANES_PER_THREAD = 2**19
-_POINT = ops.Window((1,), (1,), (0,), (1,))
 
 
 class _Groups(NamedTuple):
@@ -111,7 +110,7 @@ def _by_winograd(program: Program, tiling: Tiling, window: ops.Window, x: Tensor
         left, left_plane = _to_planes(program, tiling, x.sliced(part), patch, grid)
         right, right_plane = _to_planes(program, tiling, upstream.sliced(part), outputs, grid)
         groups = _Groups(planes, left_plane, right_plane, plane)
-        partial = _sum_products(program, left, _POINT, inputs, right, groups, stride, planes * plane, partial)
+        partial = _sum_products(program, left, ops.ONE_TAP, inputs, right, groups, stride, planes * plane, partial)
     assert partial
     sums = reductions.reduce(program, "sum", partial, [0])
     taps = program.temporary((stride, inputs, *window.kernel), (1, 2, 3, 0))

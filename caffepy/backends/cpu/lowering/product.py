@@ -24,7 +24,6 @@ _FEW_CHANNELS = 8
 
 
 def multiply_call(
-    program: Program,
     panels: Panels,
     weights: Tensor,
     output: Output,
@@ -105,7 +104,7 @@ class Product:
         packed, done = panels.fill(self._lowering, self._weights), self.band and program.scratch(2, first_free)
         items = -(-output.pixels // block) * panels.groups * self.bands.per_group
         call = multiply_call(
-            program, panels, packed, output, source, reads=reads, tile=tile, pixels=output.pixels, block=block,
+            panels, packed, output, source, reads=reads, tile=tile, pixels=output.pixels, block=block,
             depth=self._depth, group_steps=(self._weights.shape[1], panels.outputs), done=done, paired=self._paired,
         )  # fmt: skip
         whole = Part(call, items * self._together, bands * self._together)

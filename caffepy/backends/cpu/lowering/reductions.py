@@ -9,7 +9,7 @@ from caffepy.backends.cpu.program import Program
 from caffepy.backends.tensors import Tensor, common_order
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr, unbundled
-from caffepy.graph.sizes import least, opaque
+from caffepy.graph.sizes import least, nth, opaque
 
 _LONGEST_ROW = 4096
 _WIDEST = 2048
@@ -33,9 +33,6 @@ def _block(outer: int, length: int, inner: int) -> tuple[int, int]:
     """Rows and columns of one item. Where there is little to share out, items are narrower."""
     rows = min(length, 256 if inner < 256 else 64)
     return rows, min(inner, _WIDEST if outer * length >= 8 * rows else 256)
-
-
-nth = opaque(tuple.__getitem__)
 
 
 def _stage(program: Program, kind: str, formula: Expr, operands: Sequence[Tensor]) -> Tensor:

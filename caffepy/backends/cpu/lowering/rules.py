@@ -30,7 +30,7 @@ from caffepy.graph.core import Array, Value
 from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
 from caffepy.graph.sizes import decided
 
-_ROW_PRODUCT = ops.Convolution(ops.Window((1,), (1,), (0,), (1,)), 1)
+_ROW_PRODUCT = ops.Convolution(ops.ONE_TAP, 1)
 
 
 def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value], output: Output) -> None:

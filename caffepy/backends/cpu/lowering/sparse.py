@@ -9,13 +9,12 @@ from caffepy.backends.cpu.kernels.product import MATRIX
 from caffepy.backends.cpu.lowering import nonzeros, product
 from caffepy.backends.cpu.lowering.context import Lowering, Output
 from caffepy.backends.cpu.lowering.nonzeros import Bundles, Columns
-from caffepy.backends.cpu.lowering.reductions import nth
 from caffepy.backends.cpu.memory import round_up
 from caffepy.backends.cpu.program import Machine, Part
 from caffepy.backends.tensors import Tensor
 from caffepy.graph import ops
 from caffepy.graph.core import Value
-from caffepy.graph.sizes import opaque
+from caffepy.graph.sizes import nth, opaque
 
 _MOST_TASK_OUTPUTS = 1024  # Their sums have to stay in the second-level cache.
 _PLENTY = 16  # Tiles for each thread.

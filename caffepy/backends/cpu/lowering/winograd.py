@@ -171,7 +171,7 @@ def _convolve_group(
         call = pairs.pair_call(transformed, in_plane, words[0], in_plane, blocks * planes, at_once, moves=not private)
         stages.append((Part(call, blocks * planes // at_once, 1), at_once * in_plane / lanes))
     call = multiply_call(
-        program, panels, weights, Output(products._replace(shape=(block, panels.outputs), strides=(panels.outputs, 1))),
+        panels, weights, Output(products._replace(shape=(block, panels.outputs), strides=(panels.outputs, 1))),
         [words[0] if paired else transformed, in_stride // (1 + paired)], reads=MATRIX, tile=tile, pixels=patches,
         block=block, depth=panels.depth, group_steps=(in_plane // (1 + paired), out_plane), per_block=True,
         paired=paired,
