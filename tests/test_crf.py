@@ -109,6 +109,7 @@ IMAGE = source("image", 1, 3, 12, 12)
     [
         pytest.param(fcn(6), [6, 6], id="a-border-that-exists-to-be-cropped"),
         pytest.param(fcn([6, 9]), [6, 9], id="each-axis-by-itself"),
+        pytest.param(fcn(6, pool="kernel_shape { dim: [2, 4] } stride_shape { dim: [2, 2] }"), [6, 5], id="paddle"),
         pytest.param(fcn(2), None, id="bvlc"),
         pytest.param(fcn(6, "crop_param { axis: 2 }"), None, id="explicit"),
         pytest.param(fcn(6, kernel=3), None, id="half-a-pixel-is-not-the-forks"),

@@ -11,8 +11,8 @@ from caffepy.schema import messages as pb
 _CONVOLUTIONS = {"Convolution", "ConvolutionDepthwise", "DepthwiseConvolution", "Im2col"}
 _POINTWISE = {
     "AbsVal", "BatchNorm", "Bias", "BN", "BNLL", "Clip", "Concat", "Dropout", "Eltwise", "ELU", "Exp", "Log", "LRN",
-    "MultiStageMeanfield", "MVN", "Normalize", "Power", "PReLU", "ReLU", "ReLU6", "Scale", "Sigmoid", "Slice",
-    "Softmax", "Split", "Swish", "TanH", "Threshold",
+    "MultiStageMeanfield", "MVN", "Normalize", "Power", "PReLU", "ReLU", "ReLU6", "Scale", "ShuffleChannel", "Sigmoid",
+    "Slice", "Softmax", "Split", "Swish", "TanH", "Threshold",
 }  # fmt: skip
 
 
@@ -31,6 +31,8 @@ class Map(NamedTuple):
 
 def _pair(options: Any, field: str, default: int) -> list[int]:
     stem, given = field.removesuffix("_size"), getattr(options, field, default)
+    if sizes := getattr(options, f"{stem}_shape", pb.BlobShape()).dim:
+        return (list(sizes) * 2)[-2:]
     if field != "dilation" and (options.HasField(f"{stem}_h") or options.HasField(f"{stem}_w")):
         return [getattr(options, f"{stem}_h"), getattr(options, f"{stem}_w")]
     return (([given] if isinstance(given, int) else list(given) or [default]) * 2)[-2:]
