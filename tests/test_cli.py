@@ -151,6 +151,22 @@ def test_a_segmentation_tints_all_but_the_background():
     assert np.array_equal((np.asarray(Image.open("drawn/a.png")) != PIXELS).any(2), BGR.argmax(0) > 0)
 
 
+@pytest.mark.parametrize(
+    ("head", "tinted"),
+    [
+        (layer("Softmax", "y", "last", "softmax_param { axis: 3 }"), BGR.argmax(0) > 0),
+        (layer("ArgMax", "y", "last", "argmax_param { axis: -1 }"), BGR[1:].max(0) >= BGR[0]),  # The last of equals.
+        (layer("Sigmoid", "y", "x"), (BGR > 200).any(0)),
+    ],
+    ids=["Softmax", "ArgMax", "Sigmoid"],
+)
+def test_a_segmentation_is_read_as_its_layer_means_it(head, tinted):
+    last = layer("Permute", "last", "x", "permute_param { order: [0, 2, 3, 1] }")
+    Path("map.prototxt").write_text(source("x", 1, 3, 4, 6) + last + head)
+    call("run map.prototxt a.png --mean 200 --scale 0.1 --blob y --annotate drawn")
+    assert np.array_equal((np.asarray(Image.open("drawn/a.png")) != PIXELS).any(2), tinted)
+
+
 def test_no_input_makes_one_seeded_pass():
     first, second, other = (call(f"run same.prototxt --seed {seed}") for seed in (1, 1, 2))
     assert "random data" in first.stderr

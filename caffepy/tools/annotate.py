@@ -11,6 +11,8 @@ from caffepy.blob import Floats
 from caffepy.data.pictures import read_picture
 from caffepy.errors import FileError, InputError
 from caffepy.formats.files import write_atomically
+from caffepy.graph.core import Array
+from caffepy.layers import LayerContext
 from caffepy.tools.meaning import Box, Class, Finding, Interpreter
 
 
@@ -21,7 +23,7 @@ def _colour(number: int) -> tuple[int, ...]:
 
 def _caption(picture: Image.Image, x: float, y: float, found: Box | Class) -> None:
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(max(11, min(picture.size) // 32))
-    text = f"{found.label or found.number} {found.score:.2f}"
+    text = f"{found.label or f'class {found.number}'}: {found.score:.2f}"
     _, _, width, height = draw.textbbox((0, 0), text, font)
     x, y = max(0, min(x, picture.width - width - 4)), max(0, y - height - 3)
     draw.rectangle((x, y, x + width + 4, y + height + 3), _colour(found.number))
@@ -36,9 +38,30 @@ def _draw_box(picture: Image.Image, box: Box) -> None:
     _caption(picture, left, top, box)
 
 
-def _tint(picture: Image.Image, planes: Floats, holds_numbers: bool) -> None:
-    """By the best class at each pixel. Class 0 counts as background; a lone plane is the chance of class 1."""
-    numbers = planes[0] if holds_numbers else planes.argmax(0) if len(planes) > 1 else planes[0] > 0.5
+def _class_axis(layer: LayerContext | None) -> int:
+    if layer and layer.type == "ArgMax":
+        return layer.spec.argmax_param.axis if layer.spec.argmax_param.HasField("axis") else 1
+    return layer.spec.softmax_param.axis if layer and layer.type == "Softmax" else 1
+
+
+def _is_map(values: Floats, layer: LayerContext | None) -> bool:
+    return values.ndim == 4 and min(np.moveaxis(values, _class_axis(layer), 1).shape[2:]) > 1
+
+
+def _class_numbers(values: Floats, layer: LayerContext | None) -> Array:
+    """The best class at each pixel of a sample. Where each plane is a chance of its own, they count from 1."""
+    planes: Array = np.moveaxis(values, _class_axis(layer), 1)[0]
+    if layer and layer.type == "ArgMax":
+        if layer.spec.argmax_param.out_max_val:
+            raise InputError(f'"{layer.spec.name}" gives scores, not classes', help="draw its bottom, with --blob")
+        return planes[0]
+    if len(planes) == 1 or (layer and layer.type == "Sigmoid"):
+        return np.where(planes.max(0) > 0.5, planes.argmax(0) + 1, 0)
+    return planes.argmax(0)
+
+
+def _tint(picture: Image.Image, numbers: Array) -> None:
+    """Class 0 counts as background."""
     classes = Image.fromarray(numbers.astype(np.int32)).resize(picture.size, Image.Resampling.NEAREST)
     per_pixel = np.asarray(classes)
     colours = np.array([_colour(number) for number in range(256)], np.uint8)[per_pixel % 256]
@@ -66,7 +89,7 @@ class Annotator:
         return path
 
     def _class_maps(self, findings: Mapping[str, Finding]) -> list[str]:
-        maps = [name for name, found in findings.items() if found.values.ndim == 4 and min(found.values.shape[2:]) > 1]
+        maps = [name for name, found in findings.items() if _is_map(found.values, self._interpreter.makers[name])]
         certain = [name for name in maps if self._interpreter.made_by(name) in ("ArgMax", "Sigmoid", "Softmax")]
         maps = certain or [name for name in maps if findings[name].values.shape[1] > 1]
         if len(maps) > 1:
@@ -79,7 +102,7 @@ class Annotator:
         if not maps and all(found.boxes is None and found.classes is None for found in findings.values()):
             raise InputError("there is nothing to draw: the outputs hold no boxes, classes or maps of classes")
         for name in maps:
-            _tint(picture, findings[name].values[0], self._interpreter.made_by(name) == "ArgMax")
+            _tint(picture, _class_numbers(findings[name].values, self._interpreter.makers[name]))
         for found in findings.values():
             for box in reversed(found.boxes or ()):
                 _draw_box(picture, box)

@@ -70,9 +70,7 @@ class Interpreter:
         makers = {
             blob.storage: node.layer for node in net.structure.nodes if not node.layer.kind.view for blob in node.tops
         }
-        self._makers: dict[str, LayerContext | None] = {
-            name: makers.get(net.blob_named(name).storage) for name in blobs
-        }
+        self.makers: dict[str, LayerContext | None] = {name: makers.get(net.blob_named(name).storage) for name in blobs}
         self._counts = {name: self._class_count(name, net) for name in blobs}
         counts = set(self._counts.values())
         detects = decodes or any(map(self.detects, blobs))
@@ -81,14 +79,14 @@ class Interpreter:
             raise InputError(f"there are {len(labels)} labels, but the net's outputs have {found} classes")
 
     def made_by(self, name: str) -> str:
-        layer = self._makers[name]
+        layer = self.makers[name]
         return layer.type if layer else ""
 
     def detects(self, name: str) -> bool:
         return self.made_by(name) in ("DetectionOutput", "Yolov3DetectionOutput")
 
     def _class_count(self, name: str, net: Net) -> int:
-        layer = self._makers[name]
+        layer = self.makers[name]
         if layer and self.detects(name):
             spec = layer.spec
             plain = layer.type == "DetectionOutput"
@@ -120,7 +118,7 @@ class Interpreter:
 
     def boxes(self, name: str, rows: Floats, sample: Sample) -> Finding:
         """From DetectionOutput's rows, whose classes are those of that blob."""
-        layer, labels = self._makers[name], list(self._labels or ())
+        layer, labels = self.makers[name], list(self._labels or ())
         if layer and len(labels) == self._counts[name] - 1:
             labels.insert(layer.spec.detection_output_param.background_label_id, "background")
         rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= self._min_score)]
