@@ -115,6 +115,9 @@ def mean(source: Path, output: Path) -> None:
 
     Given one of those in place of DB, it converts that.
     """
+    from caffepy.formats import files
+
+    files.check_output(output, ".binaryproto", ".npy")
     if source.is_file() and source.suffix.lower() in (".binaryproto", ".npy"):
         from caffepy.tools.converting.weights_files import Request, convert_blob
 
@@ -125,11 +128,10 @@ def mean(source: Path, output: Path) -> None:
     import numpy as np
 
     from caffepy.data.databases import Database
-    from caffepy.formats import blobproto, files
+    from caffepy.formats import blobproto
     from caffepy.tools.datasets import mean_picture
 
     database = Database.open(source)
-    files.check_writable(output)
     with progress(database.count(), "picture") as advance:
         picture = mean_picture(database, advance).astype(np.float32)
     if output.suffix.lower() == ".npy":

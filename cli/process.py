@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,10 +23,23 @@ def quieten_blas() -> None:
 
 
 @contextmanager
+def _unwinding_at_sigterm() -> Iterator[None]:
+    """So that half-written files are removed. A rank could be waiting inside MPI, and has to end at once."""
+    if ranks.launched() or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
 def as_errors() -> Iterator[None]:
     """Turns the system's failures into errors that can be reported, and prints the library's warnings plainly."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_at_sigterm():
             warnings.showwarning = lambda message, *details, **more: note(f"warning: {message}")
             # Pillow warns from half its limit on, which a camera's 100 megapixels pass.
             warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
@@ -56,6 +71,7 @@ def _restart_as_ranks(count: int) -> None:
     if not (launcher := shutil.which("mpiexec", path=folders)):
         raise DeviceError(f"{count} GPUs need a process each, and there is no mpiexec", help=ranks.INSTALL)
     os.environ.pop("CAFFEPY_MPI", None)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Closing the terminal would end it, with no snapshot.
     os.execv(launcher, [launcher, "-n", str(count), sys.executable, *sys.orig_argv[1:]])
 
 

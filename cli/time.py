@@ -30,6 +30,7 @@ def time(
     **runtime: Any,
 ) -> None:
     """Time a net's forward pass on random data."""
+    from caffepy.prune import costs
     from caffepy.tools import pictures, timing
     from caffepy.tools.inputs import random_inputs
     from caffepy.tools.weights import invent_missing
@@ -48,7 +49,7 @@ def time(
     invent_missing(net, runtime["seed"])
     result = timing.time_forward(net, inputs, iterations)
     shapes = {name: list(values.shape) for name, values in inputs.items()}
-    rate = 1e3 * (next(iter(shapes.values()), None) or [1])[0] / result.median_ms
+    rate = 1e3 * costs.batch_size(net) / result.median_ms
     if json_output:
         facts = {"inputs": shapes, **net.settings._asdict(), **result._asdict()}
         show(as_json({**facts, "samples_per_second": rate}))
@@ -56,7 +57,7 @@ def time(
     given = ", ".join(f"{name} {shape_text(shape)}" for name, shape in shapes.items())
     threads, precision, device = net.settings
     where = f"{threads} CPU thread{'s' * (threads > 1)}" if device == "cpu" else device
-    show(f"{given}; {precision} on {where}")
+    show(f"{given or f'batches of {costs.batch_size(net)} from its data layers'}; {precision} on {where}")
     detail = f"median of {result.iterations}, best {result.min_ms:.3f}"
     show(f"forward: {result.median_ms:.3f} ms ({detail}), {rate:.1f} samples/s")
     show(f"first pass, with its planning: {result.first_ms:.1f} ms")

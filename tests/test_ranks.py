@@ -199,6 +199,20 @@ def test_signal_to_one_rank_stops_all_with_a_snapshot():
     assert last_snapshot() > 0
 
 
+def test_a_closed_terminal_does_not_end_a_job_that_caffepy_launched():
+    prelude = "from caffepy.cli import process\nif 'PMI_RANK' not in os.environ: process._restart_as_ranks(2)"
+    job = start(0, f"train {write_solver(ENDLESS, plain_net(2))} --metrics m.csv", prelude)
+    try:
+        wait_for("m.csv", job)
+        job.send_signal(signal.SIGHUP)
+        rows = len(Path("m.csv").read_text().splitlines())
+        while len(Path("m.csv").read_text().splitlines()) < rows + 20 and job.poll() is None:
+            time.sleep(0.02)
+    finally:
+        job.terminate()
+    assert "Optimization stopped early" in job.communicate(timeout=20)[1]
+
+
 def test_error_on_one_rank_ends_the_job_and_one_on_all_is_said_once():
     make_database([0, 1, 2, 7])
     _, log = launch(2, f"train {write_solver('', plain_net(2))}", fails=True)

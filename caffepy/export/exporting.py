@@ -128,7 +128,7 @@ def export(
     path, blobs = Path(path), list(dict.fromkeys(blobs)) or net.outputs or [*net.blobs][-1:]
     if not blobs:
         raise Error(f"{net.structure.path} has no blobs")
-    files.check_writable(path)
+    files.check_output(path)
     net.reshape()
     with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".caffepy") as folder:
         drafter = _Drafter(net, blobs, Path(folder, path.name), state, sample or {}, seed)

@@ -15,6 +15,7 @@ from caffepy import limits
 from caffepy.errors import FileError, FormatError, LimitError
 
 PathLike = str | os.PathLike[str]
+_PRECIOUS = {".binaryproto", ".caffemodel", ".h5", ".mdb", ".npy", ".npz", ".prototxt", ".safetensors", ".solverstate"}
 _UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _SNIFFED = 4096
 
@@ -127,6 +128,19 @@ def check_writable(path: PathLike, help: str = "") -> None:
         probe.unlink()
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}", help=help) from None
+
+
+def check_output(path: PathLike, *suffixes: str) -> None:
+    """For a result that may have any name. Mixed-up arguments must not cost a file of another kind."""
+    if os.path.isfile(path) and (suffix := Path(path).suffix.lower()) in _PRECIOUS - set(suffixes):
+        raise FileError(f"{path} would be overwritten, and the result is no {suffix} file", help="name another output")
+    check_writable(path)
+
+
+def check_text_output(path: PathLike) -> None:
+    check_output(path, ".prototxt")
+    if size_of(path) and not is_text(read(path, 4096)):
+        raise FileError(f"{path} is a binary file, and would be overwritten with text", help="name another output")
 
 
 def partial_name(target: Path) -> Path:

@@ -209,7 +209,7 @@ def _read_caffemodel(content: memoryview, path: files.PathLike) -> WeightsFile:
             raise FormatError("it holds no layers")
     except FormatError as error:
         if files.is_text(content):
-            help = "the net comes first and the weights second"
+            help = "the weights are in a file such as NAME.caffemodel; the prototxt only describes the net"
             raise FormatError(f"{path} is a text file, not a weights file", help=help) from None
         help = "the file is truncated; download it again" if "it ends" in error.message else error.help
         raise FormatError(f"{path} is not a whole caffemodel: {error.message}", help=help) from None

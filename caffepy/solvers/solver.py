@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from caffepy import ranks, settings
-from caffepy.errors import TrainingError
+from caffepy.errors import TrainingError, WeightsError
 from caffepy.formats import caffemodel
 from caffepy.formats.files import PathLike
 from caffepy.layers.context import Permissions
@@ -29,6 +29,15 @@ def _tell(watchers: Sequence[Watcher], message: str) -> None:
     """No method, so that a solver's parts can hold it and the solver is still freed at once."""
     for watcher in watchers:
         watcher.noted(message)
+
+
+def _share(train: Net, test: Net) -> None:
+    try:
+        test.share_with(train)
+    except WeightsError as error:
+        ours, theirs = (next(iter(net.blobs.values())).shape for net in (test, train))
+        help = f"the TEST net's data has shape {ours}, and the TRAIN net's {theirs}"
+        raise WeightsError(f"the TEST net cannot use the TRAIN net's weights: {error.message}", help=help) from None
 
 
 class Solver:
@@ -73,7 +82,7 @@ class Solver:
             file.check_snapshots(self.net)
         self.test_nets = file.test_nets(**net_settings)
         for net in self.test_nets:
-            net.share_with(self.net)
+            _share(self.net, net)
         self.weights = file.weights() if weights is None else weights
         """The files that it started from."""
         lenient = options.HasField("ignore_shape_mismatch") and options.ignore_shape_mismatch

@@ -91,6 +91,10 @@ class Inputs:
         if not self.row_by_row and max([*map(len, self._pictures.values()), *map(len, self._arrays.values())]) > 1:
             raise InputError(f"the inputs need equally many samples, got {counts}")
 
+    @property
+    def array_files(self) -> list[Path]:
+        return [path for parts in self._arrays.values() for path, _ in parts]
+
     def _add(self, argument: str) -> None:
         name, equals, rest = argument.partition("=")
         named = bool(equals) and (name in self._shapes or not os.path.exists(argument))

@@ -51,6 +51,10 @@ def describe_binary(path: Path) -> dict[str, Any]:
             blob = read_npy(path) if is_npy(path) else blobproto.read_blob(path)
         except FormatError:
             raise error from None
+        if not blob.size:  # So a solver's state parses.
+            raise FormatError(
+                f"{path} holds no weights, net or mean", help="a snapshot's weights are in its caffemodel"
+            ) from None
         return {"kind": "blob", "shape": list(blob.shape)}
     layers: list[dict[str, Any]] = []
     parameters = 0

@@ -11,7 +11,7 @@ import numpy as np
 
 from caffepy import ranks
 from caffepy.blob import Floats
-from caffepy.errors import Error, InputError, NetError
+from caffepy.errors import Error, FileError, InputError, NetError
 from caffepy.net import Net
 from caffepy.tools import card, weights
 from caffepy.tools.arrays import Array, write_npz
@@ -109,6 +109,9 @@ class Job:
         stages = TwoStage.of(net)
         info = stages.info if stages else ""
         self._inputs = Inputs(arguments, shapes, recipe.over(own.recipe), info) if arguments else None
+        read = filter(None, [weights_path, *(self._inputs.array_files if self._inputs else ())])
+        if output and output.exists() and any(map(output.samefile, read)):
+            raise FileError(f"{output} would be overwritten, and it is needed", help="give -o another name")
         decodes = stages and stages.chances and not blobs and self._inputs and self._inputs.derived_info
         self._stages = stages if decodes else None
         self._own_batch_size = (*next(iter(shapes.values()), ()), 1)[0]

@@ -77,7 +77,7 @@ def _compute_image_mean(call: Call) -> None:
     (source, *outputs), log = call.arguments, call.log
     database, counter = Database.open(source), _Counter(log, 10000)
     for output in outputs:
-        files.check_writable(output)
+        files.check_output(output, ".binaryproto", ".npy")
     log.info("Starting iteration")
     picture = mean_picture(database, counter.advance)
     counter.finish()

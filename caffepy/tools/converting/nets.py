@@ -169,8 +169,9 @@ def convert(source: Path, output: Path, request: Request, note: Callable[[str], 
     weights = [path for path in (request.weights, request.weights_out) if path]
     if clashes := [path for path in weights if _same_file(path, output) or _same_file(path, source)]:
         raise InputError(f"{clashes[0]} cannot be both a net and its weights")
-    for path in filter(None, (output, request.weights_out)):
-        files.check_writable(path)
+    files.check_text_output(output)
+    if request.weights_out:
+        files.check_output(request.weights_out, *weightsfile.CONTAINERS)
     conversion = _Conversion(source, request, note)
     file, lines = conversion.file, []
     if request.deploy or request.weights_out:

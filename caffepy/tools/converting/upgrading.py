@@ -26,6 +26,7 @@ def spelt_out(file: netfile.NetFile, warn: Warn) -> netfile.NetFile:
 
 
 def upgrade_net_text(source: Path, output: Path, warn: Warn) -> bool:
+    files.check_text_output(output)
     old = files.read_prototxt(source)
     new = nettext.net_text(spelt_out(netfile.parse_net(old, str(source)), warn))
     files.write_text(output, new)
@@ -33,6 +34,7 @@ def upgrade_net_text(source: Path, output: Path, warn: Warn) -> bool:
 
 
 def upgrade_solver_text(source: Path, output: Path, warn: Warn) -> bool:
+    files.check_text_output(output)
     text, options = files.read_prototxt(source), pb.SolverParameter()
     parsed = Prototxt(text, str(source), options)
     for block in parsed.blocks.get("solver_type", ()):
@@ -63,6 +65,7 @@ def _input_layers(net: memoryview) -> list[wire.Pieces]:
 
 def upgrade_net_binary(source: Path, output: Path, warn: Warn) -> bool:
     """The blobs pass as bytes."""
+    files.check_output(output, ".caffemodel", source.suffix.lower())
     weights = weightsfile.read(source)
     if weights.container != weightsfile.CAFFEMODEL:
         help = "`caffepy convert weights` makes one of it"

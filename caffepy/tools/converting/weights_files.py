@@ -81,7 +81,7 @@ def warn_of_slashes(weights: WeightsFile, container: str, warn: Warn) -> None:
 
 def convert(source: Path, output: Path, request: Request, warn: Warn) -> str:
     """Gives a line about the result."""
-    files.check_writable(output)
+    files.check_output(output, *_CONTAINERS, source.suffix.lower())
     if request.container in (_BINARYPROTO, _NPY):
         return convert_blob(source, output, request)
     if _CONTAINERS.get(source.suffix.lower()) in (_BINARYPROTO, _NPY):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from caffepy.errors import Error, FileError
-from caffepy.formats.files import check_writable, read_text, write, write_atomically
+from caffepy.formats.files import check_output, read_text, write, write_atomically
 from caffepy.solvers.progress import Score, Watcher
 
 _COLUMNS = ["iteration", "seconds", "net", "name", "value"]
@@ -31,7 +31,7 @@ class Metrics(Watcher):
         self._rows: list[Row] = []
         self._start = time.perf_counter()
         for path in filter(None, (table, plot)):
-            check_writable(path)
+            check_output(path)
         if plot:
             try:
                 import matplotlib  # noqa: F401 (so that it fails before the training, not after)
