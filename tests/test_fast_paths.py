@@ -79,6 +79,13 @@ def test_depthwise_rows_go_straight_into_the_next_layer(channels, stride, fused,
     assert f"slide_small+{fused}" in launches
 
 
+@pytest.mark.parametrize(("group", "stride"), [(2, 1), (2, 2), (4, 1), (8, 2)])
+def test_small_groups_mix_within_a_vector(group, stride, launches):
+    fields = f"kernel_size: 3 pad: 1 stride: {stride} group: 5"
+    assert_right([source("x", 1, 5 * group, 9, 9), conv("y", "x", 5 * group, fields)], [(2, 5 * group, 9, 11)])
+    assert ("slide_small" in launches) == (group < target.chosen().lanes)
+
+
 @pytest.mark.parametrize(("channels", "pad"), [(1, 2), (2, 0), (3, 1), (4, 3)])
 def test_planes_are_interleaved_and_padded_at_once(channels, pad, launches):
     pieces = source("x", 1, channels, 9, 16), conv("y", "x", 5, f"kernel_size: 4 stride: 2 pad: {pad}")

@@ -49,11 +49,12 @@ def slide_small(
     *,
     kind: str,
     window: SmallWindow,
+    group: int,
     epilogue: Epilogue,
 ) -> None:
-    """One output row, with the window unrolled. Weights are laid out as (vectors of channels, taps, lanes).
+    """One output row, with the window unrolled. Weights are laid out as (vectors of channels, taps, group, lanes).
 
-    The output holds so many `rows`, and then starts again.
+    Each `group` of channels lies within a vector, and mixes. The output holds so many `rows`, and then starts again.
     """
     writer, source = Writer(k, epilogue), Source(k)
     start = divmod(k.item, rows)[1] * source.out_width
@@ -64,16 +65,19 @@ def slide_small(
             places = [writer.pixel_or(start + out, out < source.out_width, junk) for out in outs]
             for channel in k.range(0, channels, k.lanes):
                 room = writer.room(channels - channel)
-                taps = weights + channel * (window.row_taps * window.taps)
+                taps = weights + channel * (window.row_taps * window.taps * group)
                 totals = [k.vector(NEUTRAL[kind])] * window.together
                 for row_tap, row in enumerate(pixels):
-                    xs = {at: k.load(pixel + channel, room) for at, pixel in row.items()}
-                    for tap in range(window.taps):
-                        terms = [xs[read[tap]] for read in window.reads]
-                        if kind == WEIGHTED:
-                            weight = k.load(taps + (row_tap * window.taps + tap) * k.lanes)
-                            terms = [term * weight for term in terms]
-                        totals = [combine(kind, total, term) for total, term in zip(totals, terms, strict=True)]
+                    loaded = {at: k.load(pixel + channel, room) for at, pixel in row.items()}
+                    for member in range(group):
+                        picks = [lane - lane % group + member for lane in range(k.lanes)]
+                        xs = {at: x.shuffle(x, picks) for at, x in loaded.items()} if group > 1 else loaded
+                        for tap in range(window.taps):
+                            terms = [xs[read[tap]] for read in window.reads]
+                            if kind == WEIGHTED:
+                                weight = k.load(taps + ((row_tap * window.taps + tap) * group + member) * k.lanes)
+                                terms = [term * weight for term in terms]
+                            totals = [combine(kind, total, term) for total, term in zip(totals, terms, strict=True)]
                 results = [writer.finish(y, pixel, channel, room) for y, (pixel, _) in zip(totals, places, strict=True)]
                 for result, (_, out) in zip(results, places, strict=True):
                     k.store(out + channel, result, room)

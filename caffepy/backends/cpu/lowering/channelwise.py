@@ -12,9 +12,10 @@ from caffepy.backends.cpu.lowering.panels import Panels
 from caffepy.backends.cpu.memory import round_up
 from caffepy.backends.tensors import Tensor, channels_last, dense_strides, natural
 from caffepy.graph import ops
-from caffepy.graph.core import Value
+from caffepy.graph.core import Shape, Value
 
 _MOST_UNROLLED_TAPS = 49
+_MOST_MIXING_TAPS = 27
 _NORM_BLOCK = 8
 
 
@@ -24,6 +25,13 @@ def small_window(window: ops.Window) -> kernels.SmallWindow | None:
     if taps > _MOST_UNROLLED_TAPS:
         return None
     return kernels.SmallWindow(taps // width, width, window.stride[-1], window.dilation[-1], 4 if taps <= 9 else 2)
+
+
+def mixes_within_vectors(op: ops.Convolution, weights: Shape, lanes: int) -> bool:
+    """Whether its groups are so small that it is best run like a depthwise one."""
+    outputs, group, *kernel = weights
+    fits = op.groups > 1 and group < lanes and not lanes % group
+    return fits and outputs == op.groups * group and math.prod(kernel) <= _MOST_MIXING_TAPS
 
 
 def pixel_cost(window: ops.Window, channels: int, lanes: int) -> float:
@@ -43,13 +51,17 @@ def slide_call(
     if not (small := small_window(window)):
         return kernels.slide_large(*further, **common)
     junk = program.scratch(channels + program.lanes)
-    return kernels.slide_small(*further, junk=junk, rows=rows, window=small, **common)
+    group = weights.shape[1] if weights else 1
+    return kernels.slide_small(*further, junk=junk, rows=rows, window=small, group=group, **common)
 
 
 def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights: Value | None, output: Output) -> None:
     program, width = lowering.program, output.tensor.shape[-1]
     rows, cost = output.pixels // width, pixel_cost(window, x.shape[1], program.lanes)
-    call = slide_call(lowering, kind, window, x, weights, output, rows)
+    call, cost = (
+        slide_call(lowering, kind, window, x, weights, output, rows),
+        cost * (weights.shape[1] if weights else 1),
+    )
     program.run_items(call, *((rows, width * cost) if small_window(window) else (output.pixels, 4 * cost)))
 
 
