@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from racing import print_heads, print_row
 
 import caffepy
 
@@ -66,11 +67,12 @@ def prepare(count):
 def main(real, count=1000):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         prepare(int(count))
+        print_heads("Command", "caffepy", "Caffe")
         for command in COMMANDS:
             name, *words = command.split()
             own = min(seconds([*ours(name), *words]) for _ in range(2))
             theirs = min(seconds([Path(real, name), *words]) for _ in range(2))
-            print(f"{own:6.2f} s  Caffe {theirs:6.2f} s  {command}", flush=True)
+            print_row(f"`{command}`", f"{own:.2f}", f"{theirs:.2f}")
 
 
 if __name__ == "__main__":

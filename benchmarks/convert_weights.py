@@ -3,6 +3,7 @@
 usage: convert_weights.py NET.prototxt [FOLDER]
 
 FOLDER is for the temporary files. The first row is the floor that its disk sets: a copy with fsync.
+Sizes are relative to the dense caffemodel, and the pruned one has 90% zeros.
 """
 
 import os
@@ -13,6 +14,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from racing import CAFFEPY, print_heads, print_row
 
 REPEATS = 3
 CONVERSIONS = [
@@ -61,18 +64,18 @@ def measure(command):
 
 
 def main(net, folder=None):
-    net, caffepy = Path(net).resolve(), str(Path(sys.executable).absolute().with_name("caffepy"))
+    net = Path(net).resolve()
     with tempfile.TemporaryDirectory(dir=folder and Path(folder).resolve()) as scratch:
         os.chdir(scratch)
         subprocess.run([sys.executable, "-c", MAKE, net], check=True)
         size = os.path.getsize("dense.caffemodel")
-        print(f"{size / 2**20:.1f} MB; memory and output are multiples of that, and pruned is 90% zeros")
+        print_heads("Arguments", "Seconds", "Peak memory", "The output is smaller by")
         floor, _ = measure(["dd", "if=dense.caffemodel", "of=out.caffemodel", "bs=8M", "conv=fsync", "status=none"])
-        print(f"{'dd':60}{floor:5.2f} s")
+        print_row("`dd`", f"{floor:.1f}", "", "")
         for arguments in CONVERSIONS:
-            seconds, peak = measure([caffepy, "convert", "weights", *arguments.split()])
-            ratio = os.path.getsize(arguments.split()[1]) / size
-            print(f"{arguments:60}{seconds:5.2f} s   memory {peak / size:.2f}   output {ratio:.3f} = 1/{1 / ratio:.1f}")
+            seconds, peak = measure([*CAFFEPY, "convert", "weights", *arguments.split()])
+            ratio = size / os.path.getsize(arguments.split()[1])
+            print_row(f"`{arguments}`", *(f"{x:.1f}" for x in (seconds, peak / size, ratio)))
 
 
 if __name__ == "__main__":

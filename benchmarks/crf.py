@@ -89,9 +89,11 @@ def main():
     powers = np.exp(scores - scores.max(0)).reshape(LABELS, -1)
     errors = np.abs(powers / powers.sum(0) - np.array(expected))
     own, other = (statistics.median(times) for times in zip(*laps, strict=True))
-    print(f"caffepy {own:.3f} s  pydensecrf2 {other:.3f} s  {other / own:.2f}x  largest error {errors.max():.0e}")
+    print(f"caffepy takes {own:.3f} s and pydensecrf2 {other:.3f} s, a ratio of {other / own:.1f}.")
+    print(f"No probability differs by more than {errors.max():.0e}.")
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print("backward {:.3f} s  peak of both passes {:.0f} MB".format(*pool.apply(both_passes, [args])))
+        figures = pool.apply(both_passes, [args])
+    print("The backward pass takes {:.2f} s, and a process that makes both peaks at {:.0f} MB.".format(*figures))
     sys.exit(not errors.max() < 1e-3)
 
 

@@ -2,7 +2,8 @@
 
     python benchmarks/opencv_script.py --opencv4 PYTHON CASE...
 
-Run it with a Python that has caffepy and OpenCV 5. A case is a folder with net.prototxt, perhaps weights.caffemodel,
+Run it with a Python that has caffepy and OpenCV 5; without --opencv4, its own OpenCV 4 serves both sides.
+A case is a folder with net.prototxt, perhaps weights.caffemodel,
 and expected.npz, whose arrays "in/NAME" are the inputs. It compares all outputs, names, ids and FLOPS, and times
 setInput and forward together. A figure is the best round's median. With --pyramid each pass has another input size.
 """
@@ -17,14 +18,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-
-TOLERANCE = 1e-4
+from racing import TOLERANCE, print_heads, print_row
 
 
 def script(cv2, case, args):
     cv2.setNumThreads(args.threads)
     weights = case / "weights.caffemodel"
-    started = time.perf_counter()
     net = cv2.dnn.readNetFromCaffe(str(case / "net.prototxt"), str(weights) if weights.exists() else "")
     inputs = {key[3:]: array for key, array in np.load(case / "expected.npz").items() if key.startswith("in/")}
     names = net.getUnconnectedOutLayersNames()
@@ -35,7 +34,6 @@ def script(cv2, case, args):
         return net.forward(names)
 
     outputs = one_pass(inputs)
-    first = time.perf_counter() - started
     random, times = np.random.default_rng(0), []
     while sum(times) < args.seconds:
         if args.pyramid:
@@ -46,7 +44,7 @@ def script(cv2, case, args):
         times.append(time.perf_counter() - started)
     flops = 0 if args.pyramid else net.getFLOPS([x.shape for x in inputs.values()])
     facts = {"names": net.getLayerNames(), "ids": net.getUnconnectedOutLayers().tolist(), "FLOPS": flops}
-    return {"outputs": outputs, "facts": facts, "ms": 1e3 * statistics.median(times), "first_ms": 1e3 * first}
+    return {"outputs": outputs, "facts": facts, "ms": 1e3 * statistics.median(times)}
 
 
 def lap(args):
@@ -79,21 +77,21 @@ def distance(ours, theirs):
 
 
 def race(case, args):
-    """A line of text, the ratio of the times, and whether the results agree."""
+    """Prints a row and gives the ratio of the times, if OpenCV 4 runs the case."""
     laps = [start("opencv", case, args)]
     if "error" in laps[0]:
-        return f"OpenCV 4 cannot run it: {laps[0]['error']}", None, True
+        return print(f"{case.name}: OpenCV 4 cannot run it: {laps[0]['error']}", file=sys.stderr)
     laps += [start(("opencv", "caffepy")[at % 2], case, args) for at in range(1, 2 * args.rounds)]
     if "error" in laps[1]:
-        return f"FAILED: {laps[1]['error']}", None, False
+        sys.exit(f"{case.name}: {laps[1]['error']}")
     theirs, ours = (min(own, key=lambda result: result["ms"]) for own in (laps[::2], laps[1::2]))
     error = max(distance(*pair) for pair in zip(ours["outputs"], theirs["outputs"], strict=True))
     faults = [key for key, fact in theirs["facts"].items() if ours["facts"][key] != fact]
-    faults += [] if error <= TOLERANCE else ["outputs"]
+    if faults or not error <= TOLERANCE:
+        sys.exit(f"{case.name}: the outputs differ by {error:.0e}, and so do: {faults}")
     ratio = theirs["ms"] / ours["ms"]
-    line = f"caffepy {ours['ms']:7.3f} ms  OpenCV {theirs['ms']:7.3f} ms  {ratio:5.2f}x  error {error:.0e}"
-    line += f"  first result {ours['first_ms']:4.0f} and {theirs['first_ms']:4.0f} ms"
-    return line + "".join(f"  DIFFERENT {fault}" for fault in faults), ratio, not faults
+    print_row(case.name, ours["ms"], theirs["ms"], f"{ratio:.2f}", f"{error:.0e}")
+    return ratio
 
 
 def main():
@@ -108,16 +106,10 @@ def main():
     args = parser.parse_args()
     if args.lap:
         return lap(args)
-    ratios, all_agree = [], True
-    for case in args.cases:
-        line, ratio, agrees = race(case, args)
-        ratios += [ratio] if ratio else []
-        all_agree &= agrees
-        print(f"{case.name:28} {line}", flush=True)
-    if ratios:
-        print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
-    return not all_agree
+    print_heads("Net", "caffepy.dnn", "OpenCV", "Ratio", "Difference")
+    ratios = [ratio for case in args.cases if (ratio := race(case, args))]
+    return print(f"\n- The geometric mean is {statistics.geometric_mean(ratios):.2f}.")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -48,7 +48,7 @@ class Subject:
             shapes
         )
         if not stored:
-            seed_weights(net)
+            seed_weights(net, args.pruning)
         if args.batch > 1 and not (
             resizable and self._reshape({name: (args.batch, *x[1:]) for name, x in shapes.items()})
         ):
@@ -224,6 +224,7 @@ def main():
     parser.add_argument("nets", nargs="+", type=Path, metavar="NET.prototxt")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--avx2", action="store_true", help="Force it on caffepy and on OpenVINO.")
+    parser.add_argument("--pruning", help="Of the seeded weights, as for sparse.py.")
     for name, default in {"batch": 1, "threads": 2, "rounds": 3, "seconds": 0.3}.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     args = parser.parse_args()
@@ -231,12 +232,10 @@ def main():
     free_the_peers()
     os.environ.update({"CAFFEPY_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if args.avx2 else {})
 
-    groups = (
-        {"OpenCV": ("OpenCV",), "the better of the others": CONVERTED} if args.engines[2:] else {"OpenVINO": CONVERTED}
-    )
+    groups = {"OpenCV": ("OpenCV",), "the better other": CONVERTED} if args.engines[2:] else {"OpenVINO": CONVERTED}
     heads = [
         *args.engines,
-        *(f"Ratio to {name}" for name in groups),
+        *(f"Over {name}" for name in groups),
         "Errors" if args.precision == "bf16" else "Outside",
     ]
     print_heads("Net", *heads)
@@ -260,7 +259,7 @@ def main():
     for name, own in ratios.items():
         if own:
             mean, worst = statistics.geometric_mean(own.values()), min(own, key=own.get)
-            print(f"Against {name}, on {len(own)} nets: geometric mean {mean:.2f}, least {own[worst]:.2f} ({worst}).")
+            print(f"- Over {name}, on {len(own)} nets: geometric mean {mean:.2f}, least {own[worst]:.2f} ({worst}).")
 
 
 if __name__ == "__main__":

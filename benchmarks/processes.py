@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from racing import TOLERANCE, free_the_peers
+from racing import TOLERANCE, free_the_peers, print_heads, print_row
 from seeding import pictures, seed_weights
 
 import caffepy
@@ -61,33 +61,28 @@ class Subject:
         return self.finish(*self.start(engine, task, **variables))
 
     def rounds(self, task):
-        """Each engine's best figures, and how far apart their outputs are."""
+        """Each engine's best figures."""
         laps = [[self.lap(engine, task) for engine in ENGINES] for _ in range(self.args.rounds)]
         ours, theirs = (np.load(self.folder / f"{engine}.npy") for engine in ENGINES)
         error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) if ours.shape == theirs.shape else np.inf
         if not error <= TOLERANCE:
             raise RuntimeError(f"the outputs differ by {error:.1e}")
-        return *({key: min(lap[key] for lap in own) for key in own[0]} for own in zip(*laps, strict=True)), error
+        return [{key: min(lap[key] for lap in own) for key in own[0]} for own in zip(*laps, strict=True)]
 
 
-def race(subject, task):
-    ours, theirs, error = subject.rounds(task)
-    ratio = theirs["median_ms"] / ours["median_ms"]
-    return (
-        f"caffepy {ours['median_ms']:8.2f} ms  OpenCV {theirs['median_ms']:8.2f} ms  {ratio:5.2f}x  error {error:.0e}",
-        ratio,
-    )
+def pyramid(subject):
+    ours, theirs = (figures["median_ms"] for figures in subject.rounds("pyramid"))
+    return {"caffepy": ours, "OpenCV": theirs, "Ratio": f"{theirs / ours:.2f}"}
 
 
 def start(subject):
     subject.lap("caffepy", "once")
-    ours, theirs, _ = subject.rounds("once")
+    ours, theirs = subject.rounds("once")
     with tempfile.TemporaryDirectory() as empty:
         cold = subject.lap("caffepy", "once", CAFFEPY_CACHE_DIR=empty)
-    return (
-        f"caffepy {ours['first_s']:.3f} s (cold {cold['first_s']:.2f} s) {ours['peak_mb']:5.0f} MB  "
-        f"OpenCV {theirs['first_s']:.3f} s {theirs['peak_mb']:5.0f} MB"
-    ), theirs["first_s"] / ours["first_s"]
+    times = {"caffepy": ours, "With an empty kernel cache": cold, "OpenCV": theirs}
+    peaks = {"caffepy's memory": round(ours["peak_mb"]), "OpenCV's": round(theirs["peak_mb"])}
+    return {name: f"{figures['first_s']:.2f}" for name, figures in times.items()} | peaks
 
 
 def sharing(subject):
@@ -98,14 +93,10 @@ def sharing(subject):
         pair = [subject.start("caffepy", "repeat") for _ in range(2)]
         together.append(max(subject.finish(*started)["mean_ms"] for started in pair))
     alone, together = statistics.median(alone), statistics.median(together)
-    return f"alone {alone:7.2f} ms  the slower of two {together:7.2f} ms  {together / alone:.2f}x", together / alone
+    return {"Alone": alone, "The slower of two": together, "Ratio": f"{together / alone:.2f}"}
 
 
-MEASURES = {
-    "start": start,
-    "pyramid": lambda subject: race(subject, "pyramid"),
-    "sharing": sharing,
-}
+MEASURES = {measure.__name__: measure for measure in (start, pyramid, sharing)}
 
 
 def main():
@@ -117,18 +108,12 @@ def main():
     parser.add_argument("--seconds", type=float, default=1)
     args = parser.parse_args()
     free_the_peers()
-    ratios = []
-    for path in args.nets:
+    for path in map(Path, args.nets):
         with tempfile.TemporaryDirectory() as folder:
-            try:
-                line, ratio = MEASURES[args.measure](Subject(path, Path(folder), args))
-                ratios.append(ratio)
-            except RuntimeError as error:
-                line = f"FAILED: {str(error).splitlines()[0]}"
-        print(f"{Path(path).parent.name if Path(path).stem == 'net' else Path(path).stem:24} {line}", flush=True)
-    if ratios:
-        print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
-    sys.exit(len(ratios) < len(args.nets))
+            figures = MEASURES[args.measure](Subject(path, Path(folder), args))
+        if path == Path(args.nets[0]):
+            print_heads("Net", *figures)
+        print_row(path.parent.name if path.stem == "net" else path.stem, *figures.values())
 
 
 if __name__ == "__main__":

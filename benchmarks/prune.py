@@ -1,4 +1,4 @@
-"""The figures of docs/pruning.md.
+"""The cost of `caffepy prune`, and the accuracy that it leaves.
 
 usage: prune.py cost NET.prototxt
        prune.py accuracy TRAIN_TEST.prototxt WEIGHTS
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from convert_weights import MAKE, measure
-from racing import CAFFEPY
+from racing import CAFFEPY, print_heads, print_row
 
 from caffepy.formats import weightsfile
 
@@ -46,9 +46,10 @@ def cost(folder, net):
     for options in COSTS:
         arguments = [net if word == "NET" else word for word in options.split()]
         commands[options] = [*CAFFEPY, "prune", source, "-o", output, *arguments]
+    print_heads("Options", "Seconds", "Peak memory, over the file's size")
     for name, command in commands.items():
         seconds, peak = measure(command)
-        print(f"{name:40} {seconds:5.2f} s  {peak / Path(source).stat().st_size:4.2f}x the file", flush=True)
+        print_row(f"`{name}`", f"{seconds:.1f}", f"{peak / Path(source).stat().st_size:.1f}")
 
 
 def output_of(*arguments):

@@ -52,7 +52,7 @@ def main():
         prepare(args)
         rounds = [(rate(1, args), rate(args.ranks, args)) for _ in range(args.rounds)]
     one, many = (statistics.median(rates) for rates in zip(*rounds, strict=True))
-    print(f"1 rank {one:.1f} images/s  {args.ranks} ranks {many:.1f} images/s  {many / one:.2f}x")
+    print(f"1 rank takes {one:,.0f} images a second, and {args.ranks} take {many:,.0f}, a ratio of {many / one:.2f}.")
 
 
 if __name__ == "__main__":

@@ -19,9 +19,25 @@ def pictures(net, seed):
     return inputs
 
 
-def seed_weights(net):
-    """Layer by layer, scale the first weights so that the top's root mean square is 1."""
+def _kept(weights, pruning, random):
+    sizes = np.abs(weights).reshape(len(weights), -1)
+    if ":" in pruning:
+        kept, run = map(int, pruning.split(":"))
+        if sizes.shape[1] % run:
+            return np.ones(weights.shape, bool)
+        return (np.argsort(np.argsort(-sizes.reshape(-1, run))) < kept).reshape(weights.shape)
+    if pruning == "uneven":
+        sizes, pruning = sizes * random.lognormal(0, 0.5, (len(sizes), 1)), random.uniform(0.3, 0.99)
+    return (sizes >= np.quantile(sizes, float(pruning))).reshape(weights.shape)
+
+
+def seed_weights(net, pruning=None):
+    """Layer by layer, scale the first weights so that the top's root mean square is 1. sparse.py explains prunings."""
     invent_missing(net, 0)
+    random = np.random.default_rng(0)
+    for layer in net.layers:
+        if pruning and layer.type in ("Convolution", "InnerProduct"):
+            layer.blobs[0].data *= _kept(layer.blobs[0].data, pruning, random)
     for name, values in pictures(net, 1).items():
         net.blobs[name].data[...] = values
     for at, node in enumerate(net.structure.nodes):

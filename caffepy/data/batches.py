@@ -1,6 +1,7 @@
 """What all sources share: the batch, the order of an epoch, and making batches ahead of time."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,7 @@ from caffepy.blob import Floats
 A = TypeVar("A")
 B = TypeVar("B")
 _AHEAD = 3
+_WORTH_A_THREAD = 3e-4  # Seconds for one picture.
 # Keep the random numbers for different purposes apart.
 SKIP, ORDER, AUGMENTATION = range(3)
 
@@ -42,13 +44,19 @@ def shuffled(count: int, *seed: int) -> NDArray[np.int64]:
 
 @cache
 def _decoders(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
+    # Once glibc has freed a large block, it stops giving each picture's memory back to the system.
+    np.empty(2**23, np.uint8)
     return ThreadPoolExecutor(settings.default_threads(), "caffepy-decode")
 
 
 def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
-    """For decoding pictures, which releases the GIL."""
-    return list(_decoders(os.getpid()).map(function, items))
+    """For decoding pictures, which releases the GIL. Over tiny ones, threads would only fight for it."""
+    rest, results, start = iter(items), [], time.thread_time()
+    for item in rest:
+        results.append(function(item))
+        if time.thread_time() - start > _WORTH_A_THREAD * len(results):
+            break
+    return [*results, *_decoders(os.getpid()).map(function, rest)]
 
 
 class Prefetcher:

@@ -1,6 +1,7 @@
 """Decoding and resizing pictures as Caffe does."""
 
 import struct
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -90,13 +91,19 @@ def read_planes(path: Path, grey: bool = False, size: tuple[int, int] | None = N
     return resize(np.asarray(picture).reshape(picture.height, picture.width, -1), *size)[::-1]
 
 
-def _blend(values: NDArray[np.generic], axis: int, size: int) -> Floats:
-    old = values.shape[axis]
-    places = ((np.arange(size) + 0.5) * (old / size) - 0.5).clip(0, old - 1)
+@lru_cache(maxsize=256)
+def _neighbours(old: int, new: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """The two pixels around each new one, and the share of the second."""
+    places = ((np.arange(new) + 0.5) * (old / new) - 0.5).clip(0, old - 1)
     low = places.astype(np.intp)
-    result: Floats = values.take(low, axis).astype(np.float32, copy=False)
-    step = values.take(np.minimum(low + 1, old - 1), axis) - result
-    step *= (places - low).astype(np.float32).reshape(-1, *[1] * (values.ndim - 1 - axis))
+    return low, np.minimum(low + 1, old - 1), (places - low).astype(np.float32)
+
+
+def _blend(values: NDArray[np.generic], axis: int, size: int) -> Floats:
+    low, high, share = _neighbours(values.shape[axis], size)
+    result, step = (values.take(at, axis, mode="clip").astype(np.float32, copy=False) for at in (low, high))
+    step -= result
+    step *= share.reshape(-1, *[1] * (values.ndim - 1 - axis))
     result += step
     return result
 
@@ -108,7 +115,8 @@ def resize(pixels: NDArray[np.generic], height: int, width: int) -> Floats:
     check_batch(1, (pixels.shape[2], height, width))
     if pixels.shape[:2] == (height, width):
         return pixels.transpose(2, 0, 1).astype(np.float32)
-    channels = map(np.ascontiguousarray, pixels.transpose(2, 0, 1))  # One at a time stays in the cache.
-    planes: Floats = np.stack([_blend(_blend(channel, 0, height), 1, width) for channel in channels])
-    planes += 0.5
-    return np.floor(planes, out=planes)
+    planes = np.empty((pixels.shape[2], height, width), np.float32)
+    for plane, channel in zip(planes, pixels.transpose(2, 0, 1), strict=True):  # One at a time stays in the cache.
+        np.add(_blend(_blend(np.ascontiguousarray(channel), 0, height), 1, width), 0.5, out=plane)
+        np.floor(plane, out=plane)
+    return planes
