@@ -20,7 +20,7 @@ from caffepy.backends.tensors import ARENA, FIRST_EXTERNAL, FIXED, SCRATCH, Tens
 from caffepy.graph import ops
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the guard pages and the sweeps are written for Linux")
-SEEDS = [9, 42, 43, 60, 77, 82, 99, 100, 109, 118, 134, 140, 143]  # They have every remainder by 12.
+SEEDS = [8, 9, 42, 43, 60, 77, 82, 99, 100, 109, 118, 134, 140, 143]  # They have every remainder by 12.
 
 
 def all_kernels():

@@ -89,7 +89,7 @@ class Annotator:
         return path
 
     def _class_maps(self, findings: Mapping[str, Finding]) -> list[str]:
-        maps = [name for name, found in findings.items() if _is_map(found.values, self._interpreter.makers[name])]
+        maps = [name for name, found in findings.items() if _is_map(found.values, self._interpreter.makers.get(name))]
         certain = [name for name in maps if self._interpreter.made_by(name) in ("ArgMax", "Sigmoid", "Softmax")]
         maps = certain or [name for name in maps if findings[name].values.shape[1] > 1]
         if len(maps) > 1:
