@@ -67,6 +67,12 @@ def test_an_empty_blob_with_vast_other_axes_is_refused():
         build(source("x", 0, 2**31, 2**31))
 
 
+def test_a_share_of_windows_is_a_fraction():
+    fields = 'window_data_param { source: "w" batch_size: 9 fg_fraction: 3e38 } transform_param { crop_size: 4 }'
+    with pytest.raises(caffepy.NetError, match="between 0 and 1"):
+        build(layer("WindowData", "x", "", fields, tops="x y"))
+
+
 def test_an_empty_mean_is_refused(training_folder):
     blobproto.write_blob("mean.binaryproto", np.zeros((1, 1, 0, 0), np.float32))
     fields = 'data_param { source: "db" backend: LMDB batch_size: 1 } transform_param { mean_file: "mean.binaryproto" }'

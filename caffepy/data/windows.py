@@ -68,6 +68,8 @@ class Windows:
         self._crop = transformer.options.crop_size
         if self._crop <= 2 * options.context_pad:
             raise FieldError("crop_size", f"must be given, and exceed twice context_pad, got {self._crop}")
+        if not 0 <= options.fg_fraction <= 1:
+            raise FieldError("fg_fraction", f"must be between 0 and 1, got {options.fg_fraction:g}")
         foreground = int(np.float32(options.batch_size) * np.float32(options.fg_fraction))
         self._counts = options.batch_size - foreground, foreground
         self._kinds: tuple[list[_Window], list[_Window]] = [], []
@@ -82,7 +84,7 @@ class Windows:
             help = "a picture has `# number`, path, channels, height, width and count; a window, 6 numbers"
             raise FormatError(f"{source} is not a whole window file", place=place, help=help) from None
         for name, count, windows in zip(("background", "foreground"), self._counts, self._kinds, strict=True):
-            if count < 0 or (count and not windows):
+            if count and not windows:
                 raise FormatError(f"a batch needs {count} {name} windows, but {options.source} has {len(windows)}")
 
     def _parse(self, words: Iterator[str]) -> None:
