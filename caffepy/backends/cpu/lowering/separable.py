@@ -19,6 +19,8 @@ from caffepy.graph.passes.fusion import WithEpilogue
 from caffepy.graph.sizes import decided, opaque
 
 _LEAST_PIXELS = 64
+_LEAST_BLOCK = 96
+"""In pixels, since each block reads all the weights."""
 _FOOTPRINT = 2**15
 """In floats, of the rows in between."""
 
@@ -67,7 +69,7 @@ def inlined(lowering: Lowering, order: Sequence[Value], outputs: Sequence[Value]
 
 @opaque
 def _rows_at_once(threads: int, rows: int, width: int, channels: int, skips: bool) -> int:
-    pixels = skipping.MOST_PIXELS if skips else max(_FOOTPRINT // channels, _LEAST_PIXELS)
+    pixels = skipping.MOST_PIXELS if skips else max(_FOOTPRINT // channels, _LEAST_BLOCK)
     return -(-rows // round_up(-(-rows // max(1, pixels // width)), threads))
 
 

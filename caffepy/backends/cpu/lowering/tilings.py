@@ -98,6 +98,8 @@ def choose(
     op: ops.Convolution, weights: Shape, out: Shape, lanes: int, prepared: bool, paired: bool = False
 ) -> Tiling | None:
     """Unless the weights are `prepared` ahead of time, each pass has to transform them too."""
+    if not prepared and max(op.window.stride[-2:]) > 1:  # Training would magnify a first layer's rounding.
+        return None
     cost = partial(_cost, op, weights, out, lanes, prepared, paired)
     if (best := min(_candidates(op, weights[1], lanes), key=cost, default=None)) is None:
         return None
