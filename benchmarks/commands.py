@@ -31,7 +31,9 @@ TRAININGS = [
 
 def report(title, runs, args):
     ours, *theirs = (ms / 1e3 for ms in race(runs, args.rounds, 0.001).values())
-    print_row(title, *(f"{seconds:.2f}" for seconds in (ours, *theirs, *[x / ours for x in theirs])))
+    print_row(
+        title, *(f"{seconds:.2f}" for seconds in (ours, *theirs, *[x / ours for x in theirs])), *["", ""] * (not theirs)
+    )
 
 
 def run(pictures, args):

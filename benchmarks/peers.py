@@ -55,9 +55,8 @@ class Subject:
             raise caffepy.Error("it takes only its own batch size")
         self.inputs = {name: np.resize(x, net.blobs[name].shape) for name, x in given.items()} or pictures(net, 2)
         net.save(self.weights)
+        self.outputs = net.outputs or list(net.layers[-1].spec.bottom)  # A net may end in Silence.
         self.expected = open_caffepy(self, "fp32")(self.inputs)
-        if not self.expected:
-            raise caffepy.Error("it has no output")
 
     def _reshape(self, shapes):
         if not tracing.output_shapes(self.net, [*self.net.blobs], shapes):
@@ -69,7 +68,7 @@ class Subject:
 
     def exported(self):
         if not self.onnx.exists():
-            export(self.net, self.onnx, static=True)
+            export(self.net, self.onnx, blobs=self.outputs, static=True)
         return str(self.onnx)
 
 
@@ -83,7 +82,7 @@ def open_caffepy(subject, precision=None):
     )
     for name, values in subject.inputs.items():
         net.blobs[name].reshape(*values.shape)
-    return lambda inputs: net.forward(**inputs)
+    return lambda inputs: net.forward(None if net.outputs else subject.outputs, **inputs)
 
 
 def open_opencv(subject):
@@ -92,13 +91,14 @@ def open_opencv(subject):
     cv2.setNumThreads(subject.args.threads)
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     net = cv2.dnn.readNetFromCaffe(str(subject.path), str(subject.weights))
-    makers = {top: name for name, tops in subject.net.top_names.items() for top in tops}
-    names = [makers[top] if net.getLayerId(makers[top]) >= 0 else top for top in subject.expected]
+    makers = {top: (name, at) for name, tops in subject.net.top_names.items() for at, top in enumerate(tops)}
+    names = [makers[top][0] if net.getLayerId(makers[top][0]) >= 0 else top for top in subject.outputs]
 
     def run(inputs):
         for name, values in inputs.items():
             net.setInput(values, name)
-        return dict(zip(subject.expected, net.forward(names), strict=True))
+        found = zip(subject.outputs, net.forwardAndRetrieve(names), strict=True)
+        return {top: arrays[makers[top][1]] for top, arrays in found}
 
     return run
 
