@@ -15,6 +15,7 @@ T = TypeVar("T")
 INSTALL = 'in a clone of caffepy, run pip install ".[mpi]"; on a cluster, install mpi4py for its own MPI'
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 _SECONDS_TO_FAIL_TOGETHER = 2
+_SECONDS_TO_RELAY = 1  # At an abort, the launcher drops the output that it has not passed on yet.
 
 
 class Ranks:
@@ -132,6 +133,7 @@ def joined(report: Callable[[Error], None] = lambda error: print(error, file=sys
             else:
                 traceback.print_exc()
             sys.stderr.flush()
+            time.sleep(_SECONDS_TO_RELAY)
         finally:
             _mpi().COMM_WORLD.Abort(1)
     finally:
