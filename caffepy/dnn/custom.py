@@ -80,6 +80,4 @@ class _Custom(host.Layer):
 
 def kind_of(layer: Layer, layer_class: type) -> LayerType:
     any_number = (0, None)
-    return LayerType(
-        "Custom", lambda _: _Custom(layer, layer_class), any_number, any_number, False, False, False, on_host=True
-    )
+    return LayerType("Custom", lambda _: _Custom(layer, layer_class), any_number, any_number, on_host=True)

@@ -145,5 +145,5 @@ def adapt(spec: pb.LayerParameter, weights: list[Reals], strays: dict[str, str])
         for name in _IGNORED.get(field.name, "").split():
             block.ClearField(name)
     if spec.type in _RULES and (function := _RULES[spec.type](spec, weights)):
-        return LayerType(spec.type, function, _BOTTOMS.get(spec.type, 1), (1, None), False, False, False)
+        return LayerType(spec.type, function, _BOTTOMS.get(spec.type, 1), (1, None))
     return None

@@ -139,7 +139,7 @@ def check_output(path: PathLike, *suffixes: str) -> None:
 
 def check_text_output(path: PathLike) -> None:
     check_output(path, ".prototxt")
-    if size_of(path) and not is_text(read(path, 4096)):
+    if size_of(path) and not is_text_file(path):
         raise FileError(f"{path} is a binary file, and would be overwritten with text", help="name another output")
 
 

@@ -23,9 +23,9 @@ class LayerType(NamedTuple):
     function: Callable[..., Any]
     bottoms: Count
     tops: Count
-    loss: bool
-    view: bool
-    dynamic: bool
+    loss: bool = False
+    view: bool = False
+    dynamic: bool = False
     on_host: bool = False
     """Then the function takes only the context, and returns a `host.Layer`."""
     origin: str = BVLC
@@ -65,7 +65,7 @@ def register(
 
 def register_host(name: str, *, bottoms: Count, tops: Count) -> Callable[[H], H]:
     def add(factory: H) -> H:
-        _TYPES[name] = LayerType(name, factory, bottoms, tops, False, False, False, on_host=True)
+        _TYPES[name] = LayerType(name, factory, bottoms, tops, on_host=True)
         return factory
 
     return add

@@ -71,10 +71,11 @@ def _totals(net: Net, batches: int, readable: bool, before_batch: Callable[[], b
 
 def mean_scores(net: Net, ranks: Ranks) -> list[Score]:
     """Over the ranks, for outputs that are single numbers. Others are this rank's."""
-    everyones = ranks.gathered([score.values if score.values.size == 1 else None for score in scores(net)])
+    own_scores = scores(net)
+    everyones = ranks.gathered([score.values if score.values.size == 1 else None for score in own_scores])
     return [
         own._replace(values=np.mean(values, 0)) if all(x is not None for x in values) else own
-        for own, *values in zip(scores(net), *everyones, strict=True)
+        for own, *values in zip(own_scores, *everyones, strict=True)
     ]
 
 

@@ -18,18 +18,18 @@ from caffepy.schema import messages as pb
 from caffepy.solvers import rules, sparsity
 
 # The forks' fields that would change the training, or its tests and snapshots. Others only go with one of these.
-FORK_OPTION_FIELDS = frozenset(
+_MISSING_FIELDS = frozenset(
     "disabled_update eval_type larc_turbo max_weight_decay stageiter stagelr test_and_snapshot_last_epochs "  # noqa: SIM905
     "test_offset warmup_iter".split()
 )
-FORK_OPTION_CHOICES = {"lr_policy": ("plateau", "multifixed"), "type": ("SAG",)}
+_MISSING_CHOICES = {"lr_policy": ("plateau", "multifixed"), "type": ("SAG",)}
 
 
 def _refuse_missing(options: pb.SolverParameter) -> None:
     for field, value in options.ListFields():
-        if value in FORK_OPTION_CHOICES.get(field.name, ()):
+        if value in _MISSING_CHOICES.get(field.name, ()):
             raise FieldError(field.name, f'"{value}" {FORK_OPTION}')
-        if field.name in FORK_OPTION_FIELDS and value != field.default_value:
+        if field.name in _MISSING_FIELDS and value != field.default_value:
             raise FieldError(field.name, FORK_OPTION)
     if options.solver_data_type not in (pb.FLOAT, pb.FLOAT16):
         raise FieldError("solver_data_type", "must be FLOAT or FLOAT16, since weights and history are kept in float32")

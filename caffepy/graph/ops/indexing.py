@@ -67,14 +67,19 @@ class Gather(Op):
 
 
 @dataclass(frozen=True)
-class ScatterAdd(Op):
-    """The reverse of Gather, into an axis of `size`."""
+class _Scattering(Op):
+    """Sends values to their indices, in an axis of `size`."""
 
     axis: int
     size: int
 
     def shape(self, *shapes: Shape) -> Shape:
         return _resized(shapes[0], self.axis, self.size)
+
+
+@dataclass(frozen=True)
+class ScatterAdd(_Scattering):
+    """The reverse of Gather."""
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
         x, indices = arrays
@@ -87,14 +92,8 @@ class ScatterAdd(Op):
 
 
 @dataclass(frozen=True)
-class Scatter(Op):
+class Scatter(_Scattering):
     """As ScatterAdd with one index for each value, but the last of those that meet stays, and -1 means nowhere."""
-
-    axis: int
-    size: int
-
-    def shape(self, *shapes: Shape) -> Shape:
-        return _resized(shapes[0], self.axis, self.size)
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
         x, indices = arrays
