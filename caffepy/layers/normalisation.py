@@ -14,17 +14,6 @@ def softmax(layer: LayerContext, x: Value) -> Value:
     return ops.Softmax(canonical_axis(layer.spec.softmax_param.axis, x))(x)
 
 
-def _moments(x: Value, axes: tuple[int, ...]) -> tuple[Value, Value]:
-    """Both sums in one pass, around the mean of an eighth of the batch.
-
-    That is within three deviations of the true mean, so subtracting the squares costs at most three bits.
-    """
-    guess = ops.mean(ops.take(x, [(0, -(-x.shape[0] // 8), 1)]), axes)
-    error = ops.mean(ops.apply(lambda x, guess: x - guess, x, guess), axes)
-    squares = ops.mean(ops.apply(lambda x, guess: (x - guess) ** 2, x, guess), axes)
-    return ops.add(guess, error), ops.apply(lambda squares, error: expr.maximum(squares - error**2, 0), squares, error)
-
-
 def _uses_stored(layer: LayerContext) -> bool:
     options = layer.spec.batch_norm_param
     return options.use_global_stats if options.HasField("use_global_stats") else not layer.training
@@ -46,7 +35,7 @@ def _by_statistics(x: Value, mean: Value, variance: Value, eps: float) -> Value:
 def _by_batch(x: Value, eps: float, *, unbiased: bool = True) -> tuple[Value, Value, Value]:
     """Also gives the batch's mean and variance."""
     axes, channels = (0, *range(2, x.rank)), x.shape[1:2] or (1,)
-    mean, variance = _moments(x, axes)
+    mean, variance = (ops.Moment(axes, order)(x) for order in (1, 2))
     count = x.size // max(1, channels[0])
     correction = count / (count - 1) if unbiased and count > 1 else 1
     reported = ops.apply(lambda x: x * correction, ops.reshape(variance, channels))

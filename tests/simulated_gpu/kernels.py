@@ -21,7 +21,7 @@ _BUILT_INS = """
 #define __device__ static
 #define __shared__ static
 #define __forceinline__ inline
-#define __launch_bounds__(n)
+#define __launch_bounds__(...)
 extern struct Index { unsigned x, y; } blockIdx, threadIdx;
 extern "C" {
 void __syncthreads();
@@ -29,6 +29,7 @@ float fabsf(float), sqrtf(float), expf(float), logf(float), tanhf(float), truncf
 }
 static float fmaxf(float a, float b) { return a > b || b != b ? a : b; }
 static float fminf(float a, float b) { return a < b || b != b ? a : b; }
+static float __fdividef(float a, float b) { return a / b; }
 static float rsqrtf(float x) { return 1 / sqrtf(x); }
 template <class T> static T min(T a, T b) { return a < b ? a : b; }
 template <class T> static T max(T a, T b) { return a > b ? a : b; }
@@ -40,8 +41,10 @@ static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x
 _INSTRUCTIONS = {
     'asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x.bits))': "y = __builtin_bit_cast(_Float16, x.bits)",
     'asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y.bits) : "f"(x))': "y.bits = __builtin_bit_cast(unsigned short, _Float16(x))",
+    'asm("sqrt.approx.f32 %0, %1;" : "=f"(y) : "f"(x))': "y = sqrtf(x)",
     'extern "C" __global__': "__global__",
 }
+_BY_VALUE = {"int": np.int32, "float": np.float32, "Jobs": np.ndarray}
 compiled = set()
 """Every source that has been loaded."""
 
@@ -87,7 +90,9 @@ def _as_library(source):
     for instruction, replacement in _INSTRUCTIONS.items():
         assert instruction in source
         source = source.replace(instruction, replacement)
+    sizes = " + ".join(f"sizeof({kind})" for kind in _parameters(source))
     text = f'{_BUILT_INS}{source}\nextern "C" void enter(void** a) {{ kernel({arguments}); }}'
+    text += f'extern "C" int parameter_bytes() {{ return {sizes}; }}'
     return _build(text, f"-O1 -march=native -fno-strict-aliasing -nostdlib {_SANITISERS}")
 
 
@@ -120,18 +125,20 @@ class Module:
     def get_function(self, name):
         source, threads = self._source, _threads()
         assert f" {name}(" in source
-        enter = ctypes.CDLL(_as_library(source)).enter
-        types = [{"int": np.int32, "float": np.float32}.get(kind, np.uint64) for kind in _parameters(source)]
+        library = ctypes.CDLL(_as_library(source))
+        types = [_BY_VALUE.get(kind, np.uint64) for kind in _parameters(source)]
 
         def launch(grid, block, arguments, stream):
             assert block == (256, 1, 1) and 0 < grid[0] < 2**31 and 0 < grid[1] < 2**16 and grid[2] == 1
-            assert [type(x) for x in arguments] == types and sum(x.nbytes for x in arguments) <= 4096
+            assert [type(x) for x in arguments] == types and all(x.size == 1 for x in arguments)
+            assert sum(x.nbytes for x in arguments) == library.parameter_bytes() <= 4096
             values = [np.array(x) for x in arguments]
             ranges = np.array([(runtime.BASE, runtime.BASE + runtime.SIZE, 0), *runtime.state.declared], np.uint64)
 
             def work():
                 pointers = (ctypes.c_void_p * len(values))(*[x.ctypes.data for x in values])
-                found = threads.run(enter, pointers, *grid[:2], "__syncthreads" in source, ranges.ctypes, len(ranges))
+                waits = "__syncthreads" in source
+                found = threads.run(library.enter, pointers, *grid[:2], waits, ranges.ctypes, len(ranges))
                 assert not found, f"a kernel {[x for at, x in enumerate(_FAULTS) if found >> at & 1]}:\n{source}"
 
             runtime.counts["launches"] += 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from caffepy.backends.base import DeviceBackend
 from caffepy.backends.constants import Constants
-from caffepy.backends.cuda import epilogues, mirrors, rewrites, rules
+from caffepy.backends.cuda import batches, epilogues, mirrors, recomputing, rewrites, rules
 from caffepy.backends.cuda.device import Device
 from caffepy.backends.cuda.executable import Executable
 from caffepy.backends.cuda.libraries.choice import chooser
@@ -38,6 +38,7 @@ class CudaBackend(DeviceBackend):
         refuse_recording()
         rewrite = partial(rewrites.rewrite, lanes=VECTOR_BYTES // width(stored_as(self.precision)))
         outputs = epilogues.fit(passes.optimise(list(writes.values()), rewrite, rules.takes_epilogue))
+        outputs = recomputing.recompute(outputs)
         with self.device:
             compiled = CudaPass(self, dict(zip(writes, outputs, strict=True)))
             chooser(self.device).save()
@@ -82,6 +83,8 @@ class CudaPass:
         self._checks = [(value, inputs[given]) for value in order if (given := rules.given_indices(value))]
         self._dynamic_results: dict[Storage, Array] = {}
         self._weights_epoch = -1
+        self._binding: mirrors.Binding | None = None
+        self._copies: dict[Storage, Storage] = {}
 
         lowering = Lowering(backend.device, backend.precision, backend.constants, outputs)
         program = lowering.program
@@ -111,12 +114,19 @@ class CudaPass:
             final = Buffer(buffer.region, buffer.size)
             buffer.region, program.overwrites[final] = ARENA, program.overwrites.pop(buffer)
             lowering.copy(*(Tensor.dense(x, (buffer.size,)) for x in (buffer, final)))
+        batches.gather(program)
         self._constants = lowering.used_constants
         self._executable = Executable(backend.device, program)
 
     def resized(self, resolve: Resolve) -> "CudaPass":
         """It holds no recorded size."""
         return self
+
+    def _binding_with(self, copies: Mapping[Storage, Storage]) -> mirrors.Binding:
+        if self._binding is None or copies != self._copies:
+            reads = [(copies.get(storage, storage), shape) for storage, shape in self._reads]
+            self._binding, self._copies = mirrors.Binding(self._backend.device, reads, self._writes), dict(copies)
+        return self._binding
 
     def __call__(self, copies: Mapping[Storage, Storage]) -> dict[Storage, Array]:
         backend, device = self._backend, self._backend.device
@@ -129,8 +139,7 @@ class CudaPass:
                 for constant in self._constants:
                     constant.refresh()
                 self._weights_epoch = backend.weights_epoch
-            reads = [(copies.get(storage, storage), shape) for storage, shape in self._reads] if copies else self._reads
-            mirrors.run(device, reads, self._writes, self._executable.run)
+            self._binding_with(copies).run(self._executable.run)
             results = self._dynamic_results.copy()
             self._dynamic_results.clear()
         return results

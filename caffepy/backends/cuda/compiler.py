@@ -9,7 +9,7 @@ from typing import Any
 from caffepy import settings
 from caffepy.backends import diskcache
 from caffepy.backends.cuda.device import Device
-from caffepy.backends.cuda.kernels.source import ENTRY
+from caffepy.backends.cuda.program import ENTRY
 from caffepy.errors import DeviceError
 
 _functions: dict[tuple[Device, str], Any] = {}

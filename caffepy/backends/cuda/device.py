@@ -86,7 +86,7 @@ class Device:
         self._number = number
         self._lock = threading.RLock()
         self._process = os.getpid()
-        self._entered: list[contextlib.ExitStack] = []
+        self._entered: list[int | None] = []
         with self._current():
             self.lanes: list[Stream] = [cuda.Stream(non_blocking=True) for _ in range(LANES)]
             self.stream = self.lanes[0]
@@ -94,38 +94,64 @@ class Device:
             self.capability = int(cuda.Device(number).compute_capability)
             self.processors: int = cuda.Device(number).attributes["MultiProcessorCount"]
         self._arena = Block(0, 0, None)
+        self.calm = object()
+        """Replaced whenever a mirror changes that some pass no longer looks at."""
 
     def __enter__(self) -> "Device":
         if os.getpid() != self._process:
             raise DeviceError("a GPU cannot be used after a fork", help='start processes by "spawn"')
-        with contextlib.ExitStack() as stack:
-            for context in (self._lock, self._current(), self.stream):
-                stack.enter_context(context)
-            self._entered.append(stack.pop_all())
+        self._lock.acquire()
+        try:
+            self._entered.append(self._select())
+        except BaseException as error:
+            self._lock.release()
+            self._explain(error)
+            raise
+        self.stream.__enter__()
         return self
 
-    def __exit__(self, *exception: Any) -> None:
-        self._entered.pop().__exit__(*exception)
-
-    @contextlib.contextmanager
-    def _current(self) -> Iterator[None]:
-        """CuPy's own context would end by selecting GPU 0, and so take memory on a GPU that the thread never used."""
-        runtime = self._cuda.runtime
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Spelt out, since an ExitStack would add several microseconds to every pass."""
         try:
-            before = runtime.getDevice() if self._cuda.driver.ctxGetCurrent() else None
-            if before != self._number:
-                runtime.setDevice(self._number)
-            try:
-                yield
-            finally:
-                if before not in (None, self._number):
-                    runtime.setDevice(before)
-        except self._cuda.memory.OutOfMemoryError as error:
+            self.stream.__exit__(None, None, None)
+            self._restore(self._entered.pop())
+        finally:
+            self._lock.release()
+        if error:
+            self._explain(error)
+
+    def _select(self) -> int | None:
+        """Gives the thread's GPU so far. CuPy's own context would end by selecting GPU 0, and take memory on it."""
+        before = self._cuda.runtime.getDevice() if self._cuda.driver.ctxGetCurrent() else None
+        if before != self._number:
+            self._cuda.runtime.setDevice(self._number)
+        return before
+
+    def _restore(self, before: int | None) -> None:
+        if before not in (None, self._number):
+            self._cuda.runtime.setDevice(before)
+
+    def _explain(self, error: BaseException) -> None:
+        """Raises a DeviceError in place of CUDA's."""
+        if isinstance(error, self._cuda.memory.OutOfMemoryError):
             raise out_of_memory(str(error).removeprefix("Out of memory ").rstrip(".")) from None
-        except (self._cuda.runtime.CUDARuntimeError, self._cuda.driver.CUDADriverError) as error:
+        if isinstance(error, self._cuda.runtime.CUDARuntimeError | self._cuda.driver.CUDADriverError):
             if error.status == _OUT_OF_MEMORY:
                 raise out_of_memory("CUDA itself found no room") from None
             raise DeviceError(f"{self.name} failed: {error}") from error
+
+    @contextlib.contextmanager
+    def _current(self) -> Iterator[None]:
+        """With neither the lock nor the stream."""
+        before = None
+        try:
+            before = self._select()
+            yield
+        except Exception as error:
+            self._explain(error)
+            raise
+        finally:
+            self._restore(before)
 
     def allocate(self, size: int) -> Block:
         pointer = self._cuda.alloc(max(size, 1))

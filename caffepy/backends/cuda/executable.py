@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
-import numpy as np
-
 from caffepy.backends.cuda import compiler
 from caffepy.backends.cuda.device import LANES, Device, Event, Graph, Stream
-from caffepy.backends.cuda.kernels.source import THREADS
-from caffepy.backends.cuda.program import Compiled, Launch, OnHost, Program, width
+from caffepy.backends.cuda.program import THREADS, Kernel, Launch, OnHost, Program, width
 from caffepy.backends.cuda.schedule import Schedule
 from caffepy.backends.tensors import ARENA, FIRST_EXTERNAL, FIXED, Tensor
 
@@ -24,7 +21,7 @@ class Executable:
         self._device = device
         self._launches = launches = program.launches
         self._schedule = Schedule(program)
-        compiler.load(device, [launch.work.source for launch in launches if isinstance(launch.work, Compiled)])
+        compiler.load(device, [launch.work.source for launch in launches if isinstance(launch.work, Kernel)])
         self._stretches: list[tuple[range, bool]] = []
         """Runs of launches, and whether they are host steps."""
         for on_host, run in groupby(range(len(launches)), lambda at: isinstance(launches[at].work, OnHost)):
@@ -79,10 +76,9 @@ class Executable:
 
     def _start(self, launch: Launch, bases: Sequence[int], stream: Stream) -> None:
         work, addresses = launch.work, [self._address(tensor, bases) for tensor in launch.tensors]
-        if isinstance(work, Compiled):
-            numbers = [np.float32(x) if isinstance(x, float) else np.int32(x) for x in work.numbers]
-            arguments = (*map(np.uint64, addresses), *numbers)
-            compiler.function(self._device, work.source)((*work.grid, 1), (THREADS, 1, 1), arguments, stream=stream)
+        if isinstance(work, Kernel):
+            function = compiler.function(self._device, work.source)
+            function((*work.grid, 1), (THREADS, 1, 1), work.arguments(addresses), stream=stream)
         elif isinstance(work, OnHost):
             work.function(addresses)
         else:

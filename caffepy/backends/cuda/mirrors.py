@@ -7,7 +7,6 @@ known: so each pass then uploads what it reads, and downloads what it wrote.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from caffepy.backends.cuda.device import Block, Device, Event
 from caffepy.graph.core import Array, Shape
@@ -31,6 +30,7 @@ class Mirror:
         "address",
         "device",
         "ready",
+        "settled",
         "written",
     )
 
@@ -41,6 +41,8 @@ class Mirror:
         """A pass may read it in this shape, without further ado."""
         self.written: Shape | None = None
         """Likewise for writing."""
+        self.settled = False
+        """Some pass no longer looks at it."""
         self._block = Block(0, 0, None)
         self._current = 0
         """How many values are current here."""
@@ -50,7 +52,15 @@ class Mirror:
         self._pinned: Floats | None = None
         self._sending: Event = None
 
+    def _disturb(self) -> None:
+        """Before its address, `ready` or `written` changes."""
+        if self.settled:
+            self.settled = False
+            self.device.calm = object()
+
     def update_host(self, storage: Storage, writing: bool) -> None:
+        if self._ahead or writing:
+            self._disturb()
         if self._ahead or (writing and self._sending):
             with self.device:
                 self._finish_sending()
@@ -61,6 +71,7 @@ class Mirror:
             self._current, self.ready = 0, None
 
     def for_reading(self, storage: Storage, shape: Shape) -> None:
+        self._disturb()
         count = math.prod(shape)
         if count > self._current or not self.address:
             storage.read(shape)
@@ -75,9 +86,11 @@ class Mirror:
 
     def for_writing(self, shape: Shape) -> None:
         """It counts as written only after `mark_written`, so that a pass that fails early loses nothing."""
+        self._disturb()
         self._make_room(math.prod(shape))
 
     def mark_written(self, storage: Storage, shape: Shape) -> None:
+        self._disturb()
         count = storage.reserve(shape).size
         self._current, self._ahead = max(self._current, count), max(self._ahead, count)
         self.ready = self.written = shape
@@ -118,30 +131,49 @@ def mirror_on(device: Device, storage: Storage) -> Mirror:
     return mirror
 
 
-def run(device: Device, reads: _Uses, writes: _Uses, work: Callable[[list[int]], None]) -> None:
-    """Call `work` with the address of each. A step has thousands, so those that need nothing cost little."""
-    used: list[Any] = [storage.mirror for storage, _ in (*reads, *writes)]
-    unmarked = []
-    for at, (storage, shape) in enumerate(reads):
-        if not (used[at] and used[at].ready == shape and used[at].device is device):
-            used[at] = mirror_on(device, storage)
-            used[at].for_reading(storage, shape)
-    for at, (storage, shape) in enumerate(writes, len(reads)):
-        if not (used[at] and used[at].written == shape and used[at].device is device):
-            used[at] = mirror_on(device, storage)
-            used[at].for_writing(shape)
-            unmarked.append((used[at], storage, shape))
-    work([mirror.address for mirror in used])
-    for mirror, storage, shape in unmarked:
-        mirror.mark_written(storage, shape)
+class Binding:
+    """The storages of a pass. A step has thousands, so it stops looking at those that need nothing."""
+
+    def __init__(self, device: Device, reads: _Uses, writes: _Uses) -> None:
+        self._device = device
+        self._uses = [*((*use, False) for use in reads), *((*use, True) for use in writes)]
+        self._addresses = [0] * len(self._uses)
+        self._watched: Sequence[int] = ()
+        self._calm: object = None
+
+    def run(self, work: Callable[[Sequence[int]], None]) -> None:
+        """Call `work` with the address of each."""
+        device, unmarked, busy = self._device, [], set[Mirror]()
+        watched = self._watched if self._calm is device.calm else range(len(self._uses))
+        self._calm, calm = None, device.calm
+        for at in watched:
+            storage, shape, writing = self._uses[at]
+            mirror = mirror_on(device, storage)
+            if writing and mirror.written != shape:
+                mirror.for_writing(shape)
+                unmarked.append((mirror, storage, shape))
+            elif not writing and mirror.ready != shape:
+                mirror.for_reading(storage, shape)
+            else:
+                continue
+            busy.add(mirror)
+        self._watched = []
+        for at in watched:
+            mirror = mirror_on(device, self._uses[at][0])
+            self._addresses[at], mirror.settled = mirror.address, mirror not in busy
+            self._watched += [at] * (mirror in busy)
+        work(self._addresses)
+        for mirror, storage, shape in unmarked:
+            mirror.mark_written(storage, shape)
+        self._calm = calm
 
 
 def copy(device: Device, source: Storage, target: Storage, shape: Shape) -> None:
     if math.prod(shape) < LEAST_SHIPPED and not mirror_on(device, source).has(shape):  # Labels are checked on the host.
         target.view(shape)[...] = source.read(shape)
         return
-    size = 4 * math.prod(shape)
-    run(device, [(source, shape)], [(target, shape)], lambda addresses: device.copy(addresses[1], addresses[0], size))
+    binding = Binding(device, [(source, shape)], [(target, shape)])
+    binding.run(lambda addresses: device.copy(addresses[1], addresses[0], 4 * math.prod(shape)))
 
 
 def ship(device: Device, values: Array) -> Floats:
@@ -155,4 +187,4 @@ def ship(device: Device, values: Array) -> Floats:
 
 def _deliver(device: Device, block: Block, shape: Shape, storage: Storage) -> None:
     with device:
-        run(device, [], [(storage, shape)], lambda addresses: device.take_sent(addresses[0], block))
+        Binding(device, [], [(storage, shape)]).run(lambda addresses: device.take_sent(addresses[0], block))

@@ -40,6 +40,10 @@ def depthwise(lowering: Lowering, op: Op, value: Value, output: windows.Output) 
     weights = lowering.arranged(value.inputs[1], (*range(1, value.rank), 0), stored_as(lowering.precision))
     if isinstance(op, ops.Convolution):
         windows.slide(lowering.program, "sum", op.window, x, weights, output)
+    elif max(op.window.stride) == 1:  # Then it is a convolution by the mirrored weights, which has the faster kernel.
+        pad = tuple(extent - 1 - pad for extent, pad in zip(op.window.extent, op.window.pad, strict=True))
+        mirrored = weights.sliced([ops.Cut(size - 1, size, -1) for size in op.window.kernel], 2)
+        windows.slide(lowering.program, "sum", op.window._replace(pad=pad), x, mirrored, output)
     else:
         windows.spread(lowering.program, op.window, x, output, weights, None)
 

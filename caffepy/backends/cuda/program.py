@@ -1,8 +1,12 @@
 """A list of launches over buffers. Nothing here needs a GPU."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from caffepy.backends.tensors import ARENA, FIRST_EXTERNAL, FP32, Buffer, Tensor
 from caffepy.errors import ShapeError
@@ -11,6 +15,9 @@ from caffepy.graph.core import Shape
 MOST_ELEMENTS = 2**31 - 1
 """Kernels index in 32 bits."""
 VECTOR_BYTES = 16
+THREADS = 256
+"""In a block."""
+ENTRY = "kernel"
 
 
 def width(number_type: str) -> int:
@@ -23,12 +30,47 @@ def aligned(size: int) -> int:
     return -(-size // 256) * 256
 
 
-class Compiled(NamedTuple):
-    """One of our kernels. Its parameters are the launch's tensors, and then these numbers."""
+def entry(parameters: str) -> str:
+    return f'extern "C" __global__ void __launch_bounds__(BOUNDS) {ENTRY}({parameters})'
 
-    source: str
+
+class Kernel(ABC):
+    """One of ours, or a batch of them."""
+
+    grid: tuple[int, int]
+
+    @property
+    @abstractmethod
+    def source(self) -> str: ...
+
+    @abstractmethod
+    def arguments(self, addresses: Sequence[int]) -> tuple[Any, ...]:
+        """Given those of the launch's tensors."""
+
+
+@dataclass
+class Compiled(Kernel):
+    """Its parameters are the launch's tensors, and then these numbers."""
+
+    body: str
+    """Defines BOUNDS, and the function `work` of a block's place in the grid and the parameters."""
+    parameters: tuple[str, ...]
+    """As C declares them."""
     grid: tuple[int, int]
     numbers: Sequence[int | float]
+
+    @property
+    def names(self) -> list[str]:
+        return [parameter.rpartition(" ")[2] for parameter in self.parameters]
+
+    @property
+    def source(self) -> str:
+        call = f"work({{blockIdx.x, blockIdx.y}}, {', '.join(self.names)});"
+        return f"{self.body}\n{entry(', '.join(self.parameters))} {{ {call} }}\n"
+
+    def arguments(self, addresses: Sequence[int]) -> tuple[Any, ...]:
+        numbers = [np.float32(x) if isinstance(x, float) else np.int32(x) for x in self.numbers]
+        return (*map(np.uint64, addresses), *numbers)
 
 
 class Routine(Protocol):
@@ -43,13 +85,25 @@ class OnHost(NamedTuple):
     function: Callable[[Sequence[int]], None]
 
 
+def footprint(x: Tensor) -> int:
+    """In bytes. A view may meet the same ones many times."""
+    axes = [(size, abs(stride)) for size, stride in zip(x.shape, x.strides, strict=True) if stride]
+    reach = 1 + sum((size - 1) * stride for size, stride in axes)
+    return max(0, min(reach, math.prod(size for size, _ in axes))) * width(x.buffer.number_type)
+
+
 class Launch(NamedTuple):
-    work: Compiled | Routine | OnHost
+    work: Kernel | Routine | OnHost
     tensors: Sequence[Tensor]
     """The first `writes` of them are written, and the others read."""
     writes: int
     pointwise: bool = False
     """Whether each thread reads its elements before it writes the same ones, so that it can work in place."""
+
+    @property
+    def traffic(self) -> int:
+        """The bytes that it reads and writes, if it meets each once."""
+        return sum(map(footprint, self.tensors))
 
 
 class Program:

@@ -6,13 +6,23 @@ anyway, such as the gradient behind a ReLU, is summed while it is at hand.
 
 from caffepy.backends.cuda.kernels import reductions, strided
 from caffepy.backends.cuda.lowering import Lowering
+from caffepy.backends.cuda.rewrites import Moments
 from caffepy.backends.tensors import FP32, Tensor, common_order
 from caffepy.graph import expr, ops
-from caffepy.graph.core import Value
+from caffepy.graph.core import Shape, Value
 from caffepy.graph.expr import Expr
 from caffepy.graph.passes.fusion import WithPrologue
 
 _MOST_RESULTS = 8
+Reduction = ops.Reduce | WithPrologue | Moments
+
+
+def _parts(op: Reduction) -> tuple[str, Shape, Expr]:
+    """The kind, the axes, and the formula of the terms."""
+    if isinstance(op, Moments):
+        return "moments", op.axes, expr.bundle(strided.COPY, expr.ZERO, expr.ONE)
+    core, formula = (op.core, op.formula) if isinstance(op, WithPrologue) else (op, strided.COPY)
+    return core.kind, core.axes, formula
 
 
 def _followers(lowering: Lowering, totals: dict[Value, Expr], count: int) -> tuple[dict[Value, Expr], list[Value]]:
@@ -38,19 +48,18 @@ def _is_ready(lowering: Lowering, value: Value) -> bool:
 def summed_at_once(lowering: Lowering, value: Value) -> bool:
     """Lower an elementwise value within a reduction of it, if there is one that waits for nothing else."""
     for reader in lowering.readers[value]:
-        if isinstance(reader.op, ops.Reduce | WithPrologue) and reader not in lowering.lowered:
+        if isinstance(reader.op, Reduction) and reader not in lowering.lowered:
             whole = ops.Elementwise(strided.COPY).shape(*[x.shape for x in reader.inputs])
-            core = reader.op.core if isinstance(reader.op, WithPrologue) else reader.op
-            # A maximum is later looked for among the stored values, so it has to be of those, rounded as they are.
-            exact = core.kind == "sum" or lowering.number_type(value) == FP32
+            # A maximum or a mean is later held against the stored values, so it has to be of those, as rounded.
+            exact = _parts(reader.op)[0] == "sum" or lowering.number_type(value) == FP32
             if exact and whole == value.shape and all(x is value or _is_ready(lowering, x) for x in reader.inputs):
                 lowering.tensors[reader] = reduce(lowering, reader.op, reader, value)
                 return True
     return False
 
 
-def reduce(lowering: Lowering, op: ops.Reduce | WithPrologue, value: Value, stored: Value | None = None) -> Tensor:
-    core, formula = (op.core, op.formula) if isinstance(op, WithPrologue) else (op, strided.COPY)
+def reduce(lowering: Lowering, op: Reduction, value: Value, stored: Value | None = None) -> Tensor:
+    kind, axes, formula = _parts(op)
     sources, count = list(value.inputs), len(expr.unbundled(formula))
     results = [lowering.bundled.get((value, at)) for at in range(count)] if formula.kind == "bundle" else [value]
     if stored and isinstance(stored.op, ops.Elementwise):
@@ -65,6 +74,6 @@ def reduce(lowering: Lowering, op: ops.Reduce | WithPrologue, value: Value, stor
     outs = [lowering.place(x, order) for x in formulas]
     into = reductions.Results(outs, expr.bundle(*formulas.values()), [*map(lowering.tensor, further)])
     whole = [lowering.place(stored, order)] if stored else []
-    reductions.reduce(lowering.program, core.kind, formula, operands, core.axes, into, whole)
+    reductions.reduce(lowering.program, kind, formula, operands, axes, into, whole)
     lowering.lowered.update([value, *formulas])
     return outs[0]

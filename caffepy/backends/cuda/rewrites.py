@@ -35,6 +35,20 @@ class Blocked(Op):
         return xp.pad(y, [(0, 0), (0, self.channels - y.shape[1]), *[(0, 0)] * len(ends)])
 
 
+@dataclass(frozen=True)
+class Moments(Op):
+    """A stack for `ops.Result`: the mean, and the sum of the squared distances from it."""
+
+    axes: tuple[int, ...]
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return (2, *ops.Reduce("sum", self.axes).shape(*shapes))
+
+    def compute(self, xp: Any, *arrays: Array) -> Array:
+        mean = arrays[0].mean(self.axes, keepdims=True)
+        return xp.stack([mean, ((arrays[0] - mean) ** 2).sum(self.axes, keepdims=True)])
+
+
 def has_no_values(value: Value) -> bool:
     return any(0 in x.shape for x in (value, *value.inputs))
 
@@ -90,6 +104,9 @@ def rewrite(value: Value, lanes: int) -> Value:
         return rewrites.pool_gradient(op.pool, value)
     if isinstance(op, ops.MatMul):
         return _product(value)
+    if isinstance(op, ops.Moment):
+        total = ops.Result(op.order - 1)(Moments(op.axes)(*value.inputs))
+        return total if op.order == 1 else ops.apply(lambda x: x / (value.inputs[0].size // value.size), total)
     if isinstance(op, ops.TopIndices) and op.count == 1:
         return rewrites.top_index(op, *value.inputs)
     if isinstance(op, ops.Softmax) and value.shape[op.axis] <= _LONGEST_SOFTMAX:

@@ -13,7 +13,7 @@ from caffepy.backends.cuda.epilogues import Fused
 from caffepy.backends.cuda.kernels import indexing, lattice, reductions, regions, strided, windows
 from caffepy.backends.cuda.lowering import Lowering
 from caffepy.backends.cuda.mirrors import LEAST_SHIPPED
-from caffepy.backends.cuda.rewrites import Blocked, has_no_values, is_depthwise
+from caffepy.backends.cuda.rewrites import Blocked, Moments, has_no_values, is_depthwise
 from caffepy.backends.rewrites import RowProduct
 from caffepy.backends.tensors import FP32, Tensor, channels_last, common_order, natural
 from caffepy.graph import expr, ops
@@ -169,6 +169,7 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     **dict.fromkeys((ops.Convolution, ops.TransposedConvolution, ops.ConvolutionWeightGradient), products.product),
     **dict.fromkeys((Fused, ops.MatMul, RowProduct), products.product),
     Blocked: _blocked,
+    Moments: reducing.reduce,
     WithPrologue: reducing.reduce,
     ops.CheckedIndex: _checked_index,
     ops.Elementwise: _elementwise,

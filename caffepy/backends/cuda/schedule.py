@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from caffepy.backends.cuda.program import Launch, Program, aligned, width
+from caffepy.backends.cuda.program import Program, aligned, width
 from caffepy.backends.tensors import ARENA, Buffer
 
 _LEAST_SHARED = 2**16
@@ -32,15 +32,34 @@ class Turn(NamedTuple):
     """Launches on other lanes."""
 
 
-def _members(mask: int) -> Iterator[int]:
+def members(mask: int) -> Iterator[int]:
     """From the last to the first."""
     while mask:
         yield (last := mask.bit_length() - 1)
         mask ^= 1 << last
 
 
-def _cost(launch: Launch) -> int:
-    return _LAUNCH_COST + sum(min(x.size, x.buffer.size) * width(x.buffer.number_type) for x in launch.tensors)
+def _users(program: Program) -> defaultdict[Buffer, int]:
+    users: defaultdict[Buffer, int] = defaultdict(int)
+    for at, launch in enumerate(program.launches):
+        for tensor in launch.tensors:
+            users[tensor.buffer] |= 1 << at
+    return users
+
+
+def dependencies(program: Program) -> list[int]:
+    """For each launch, those that write what it reads, and those that use an input which it overwrites."""
+    users, writers, found = _users(program), defaultdict[Buffer, int](int), []
+    for at, (_, tensors, writes, _) in enumerate(program.launches):
+        needs = 0
+        for tensor in tensors[writes:]:
+            needs |= writers[tensor.buffer]
+        for tensor in tensors[:writes]:
+            writers[tensor.buffer] |= 1 << at
+            if tensor.buffer in program.overwrites:
+                needs |= users[program.overwrites[tensor.buffer]] & ((1 << at) - 1)
+        found.append(needs)
+    return found
 
 
 def _free_slot(slots: Sequence[_Slot], size: int, now: int, finished: int) -> _Slot | None:
@@ -60,19 +79,13 @@ class Schedule:
         self.needs: list[int] = []
         """For each launch, those that it has to wait for directly."""
         self._before: list[int] = []
-        self._costs = [_cost(launch) for launch in program.launches]
-        users: defaultdict[Buffer, int] = defaultdict(int)
-        for at, launch in enumerate(program.launches):
-            for tensor in launch.tensors:
-                users[tensor.buffer] |= 1 << at
-        writers: defaultdict[Buffer, int] = defaultdict(int)
+        self._costs = [_LAUNCH_COST + launch.traffic for launch in program.launches]
+        users = _users(program)
         slots: dict[Buffer, _Slot] = {}
         shared: list[_Slot] = []
         evicted: dict[Buffer, int] = {}
-        for at, (_, tensors, writes, _) in enumerate(program.launches):
-            needs = 0
-            for tensor in tensors[writes:]:
-                needs |= writers[tensor.buffer]
+        for at, needs in enumerate(dependencies(program)):
+            _, tensors, writes, _ = program.launches[at]
             for buffer in (tensor.buffer for tensor in tensors[:writes]):
                 if buffer.region == ARENA and buffer not in slots:
                     size = aligned(buffer.size * width(buffer.number_type))
@@ -83,11 +96,7 @@ class Schedule:
                     slots[buffer], evicted[buffer] = slot, slot.users
                     slot.room, slot.users = max(slot.room, size), users[buffer]
                     slot.last_use = users[buffer].bit_length() - 1
-                elif buffer in program.overwrites:
-                    evicted[buffer] = users[program.overwrites[buffer]] & ((1 << at) - 1)
                 needs |= evicted.get(buffer, 0)
-            for tensor in tensors[:writes]:
-                writers[tensor.buffer] |= 1 << at
             self.needs.append(needs)
             self._before.append(self._with_ancestors(needs))
         distinct = {id(slot): slot.room for slot in slots.values()}
@@ -98,14 +107,14 @@ class Schedule:
 
     def _with_ancestors(self, launches: int) -> int:
         found = launches
-        for launch in _members(launches):
+        for launch in members(launches):
             found |= self._before[launch]
         return found
 
     def _longest_path(self, launches: range) -> set[int]:
         ends, previous = {-1: 0}, {}
         for at in launches:
-            needs = [need for need in _members(self.needs[at]) if need in ends]
+            needs = [need for need in members(self.needs[at]) if need in ends]
             previous[at] = max(needs, key=ends.__getitem__, default=-1)
             ends[at] = ends[previous[at]] + self._costs[at]
         path = [max(ends, key=ends.__getitem__)]
@@ -130,7 +139,7 @@ class Schedule:
             lane = max(following, key=last.__getitem__) if following else min(sides, key=last.__getitem__)
             lane = 0 if at in path else lane
             waits = []
-            for need in _members(self.needs[at]):
+            for need in members(self.needs[at]):
                 if not settled[lane] >> need & 1:
                     waits.append(need)
                     settled[lane] |= known[need]

@@ -25,7 +25,7 @@ from caffepy.graph.ops.arithmetic import (
     with_slopes,
 )
 from caffepy.graph.ops.boxes import Suppress
-from caffepy.graph.ops.composite import ChannelSum, Composite, Crop, ResponseNorm, Softmax, Standardize
+from caffepy.graph.ops.composite import ChannelSum, Composite, Crop, Moment, ResponseNorm, Softmax, Standardize
 from caffepy.graph.ops.indexing import CheckedIndex, Gather, KeepRows, RestoreRows, Scatter, ScatterAdd, TopIndices
 from caffepy.graph.ops.lattice import LatticeFilter
 from caffepy.graph.ops.leaves import (
@@ -57,9 +57,9 @@ __all__ = [
     "ONE_TAP",
     "Bins", "Broadcast", "ChannelSum", "CheckedIndex", "Composite", "Concat", "Convolution",
     "ConvolutionWeightGradient", "Crop", "Cut", "Elementwise", "Gather", "Input", "Interpolate", "KeepRows",
-    "LatticeFilter", "Listed", "MatMul", "Paste", "Pool", "PoolGradient", "PoolWinner", "Positions", "Reduce",
-    "RegionPool", "RegionPoolGradient", "Reshape", "ResponseNorm", "RestoreRows", "Result", "Scatter", "ScatterAdd",
-    "Simultaneous", "Slice", "Softmax", "Standardize", "Stored", "Suppress", "TopIndices", "Transpose",
+    "LatticeFilter", "Listed", "MatMul", "Moment", "Paste", "Pool", "PoolGradient", "PoolWinner", "Positions",
+    "Reduce", "RegionPool", "RegionPoolGradient", "Reshape", "ResponseNorm", "RestoreRows", "Result", "Scatter",
+    "ScatterAdd", "Simultaneous", "Slice", "Softmax", "Standardize", "Stored", "Suppress", "TopIndices", "Transpose",
     "TransposedConvolution", "Uniform", "Window", "WithSlopes", "ZerosLike", "add", "align", "apply", "apply_together",
     "broadcast", "concat", "elementwise", "flatten", "matmul", "mean", "multiply", "pad", "positions", "reduce",
     "reshape", "split", "stop_gradient", "sum_to", "take", "total", "transpose", "uniform", "with_slopes", "zeros_like",

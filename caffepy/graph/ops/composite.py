@@ -8,7 +8,7 @@ from caffepy.errors import ShapeError
 from caffepy.graph import expr
 from caffepy.graph.core import Array, Op, Shape, Value, evaluate
 from caffepy.graph.gradients import backpropagate
-from caffepy.graph.ops.arithmetic import Reshape, apply, mean, multiply, reduce, reshape
+from caffepy.graph.ops.arithmetic import Reduce, Reshape, add, apply, mean, multiply, reduce, reshape
 from caffepy.graph.ops.leaves import Input
 from caffepy.graph.ops.linear import Window
 from caffepy.graph.ops.movement import take
@@ -75,6 +75,30 @@ class ChannelSum(Composite):
 
     def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
         return (self(upstream),)
+
+
+@dataclass(frozen=True)
+class Moment(Composite):
+    """The mean (order 1) or the variance (order 2) over some axes, of which the first is the batch."""
+
+    axes: tuple[int, ...]
+    order: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return Reduce("sum", self.axes).shape(*shapes)
+
+    def expand(self, *inputs: Value) -> Value:
+        """Both share one pass, around the mean of an eighth of the batch.
+
+        That is within three deviations of the true mean, so subtracting the squares costs at most three bits.
+        """
+        (x,) = inputs
+        guess = mean(take(x, [(0, -(-x.shape[0] // 8), 1)]), self.axes)
+        error = mean(apply(lambda x, guess: x - guess, x, guess), self.axes)
+        if self.order == 1:
+            return add(guess, error)
+        squares = mean(apply(lambda x, guess: (x - guess) ** 2, x, guess), self.axes)
+        return apply(lambda squares, error: expr.maximum(squares - error**2, 0), squares, error)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class _Chain(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _is_cheap(formula: Expr) -> bool:
+def is_cheap(formula: Expr) -> bool:
     kinds = {part.kind for part in (*formula.parts, formula)}
     return len(formula.parts) < _LARGEST_EPILOGUE and not kinds & expr.TRANSCENDENTAL
 
@@ -94,7 +94,7 @@ def _extend(value: Value, formula: Expr, open_chains: dict[Value, _Chain], posit
     if cored := [x for x in available if x not in plain]:
         last = max(cored, key=position.__getitem__)
         chain = _merge(formula, value.inputs, {**plain, last: available[last]}, available[last].core)
-        if _is_cheap(chain.hoisted()[0]) and all(_suits_epilogue(x.shape, value.shape) for x in chain.operands):
+        if is_cheap(chain.hoisted()[0]) and all(_suits_epilogue(x.shape, value.shape) for x in chain.operands):
             return chain
     chain = _merge(formula, value.inputs, plain, None)
     return chain if len(chain.formula.parts) < _LARGEST_FORMULA else _merge(formula, value.inputs, {}, None)
@@ -111,7 +111,7 @@ def _recomputable(value: Value, chain: _Chain, readers: set[Value]) -> bool:
         not chain.core
         and len(large) == 1
         and len(chain.formula.parts) < _LARGEST_RECOMPUTED
-        and _is_cheap(chain.formula)
+        and is_cheap(chain.formula)
     )
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 
 from caffepy.backends.cuda.kernels import strided
-from caffepy.backends.cuda.kernels.source import THREADS, Source
-from caffepy.backends.cuda.program import Program
+from caffepy.backends.cuda.kernels.source import Source
+from caffepy.backends.cuda.program import THREADS, Program
 from caffepy.backends.tensors import Tensor, natural
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Shape
@@ -104,7 +104,7 @@ def suppress(program: Program, op: ops.Suppress, boxes: Tensor, scores: Tensor, 
     strided.elementwise(program, expr.literal(-1), [], candidates)
     _ranked(program, 2, scores, candidates, "other > own || (other == own && i < at)", op.least_score)
     k = Source()
-    image, label = k.divide("blockIdx.x", out.shape[1])
+    image, label = k.divide("block.x", out.shape[1])
     target, worst = (k.access(x, written=True).at([image, label, None]) for x in (out, overlaps))
     corners, count = k.access(boxes), k.number(out.shape[2])
     k.line(f"float* const kept = {target};", f"float* const worst = {worst};")

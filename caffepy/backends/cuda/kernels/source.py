@@ -11,13 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffepy.backends.cuda.program import VECTOR_BYTES, Compiled, Launch, Program, width
+from caffepy.backends.cuda.program import THREADS, VECTOR_BYTES, Compiled, Launch, Program, footprint, width
 from caffepy.backends.tensors import Tensor
 from caffepy.graph import expr
 from caffepy.graph.expr import Expr
 
-ENTRY = "kernel"
-THREADS = 256
 LOWEST = "-3.402823466e38f"
 Index = Sequence[str | None]
 """A C expression for each axis. None stands for 0."""
@@ -38,6 +36,8 @@ INLINE void narrow(bf16& y, float x) {
   const unsigned bits = __float_as_uint(x);
   y.bits = x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
+INLINE float root(float x) { float y; asm("sqrt.approx.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+struct Block { unsigned x, y; };
 struct Lanes { float v[LANES]; };
 template <class T> struct alignas(sizeof(T) * LANES < 16 ? sizeof(T) * LANES : 16) Packed { T v[LANES]; };
 INLINE Lanes splat(float x) { Lanes y; EACH y.v[j] = x; return y; }
@@ -62,12 +62,12 @@ _SPELLINGS = {
     "abs": "fabsf({})", "sqrt": "sqrtf({})", "exp": "expf({})", "log": "logf({})", "tanh": "tanhf({})",
     "sigmoid": "1 / (1 + expf(-{}))", "trunc": "truncf({})", "literal": "0.f",
 }  # fmt: skip
-_POWERS = {-1: "1 / {0}", -0.5: "rsqrtf({0})", 0.5: "sqrtf({0})", -0.75: "rsqrtf({0}) * rsqrtf(sqrtf({0}))"}
+_POWERS = {-1: "1 / {0}", -0.5: "rsqrtf({0})", 0.5: "sqrtf({0})", -0.75: "rsqrtf({0}) * root(rsqrtf({0}))"}
 
 
 def lanes_for(size: int, tensors: Sequence[Tensor]) -> int:
-    """As many as divide the axis, up to what fills one access to the narrowest type."""
-    return math.gcd(size, VECTOR_BYTES // min(width(tensor.buffer.number_type) for tensor in tensors))
+    """As many as divide the axis, up to what fills one access to the largest tensor."""
+    return math.gcd(size, VECTOR_BYTES // width(max(tensors, key=footprint).buffer.number_type))
 
 
 class Access(NamedTuple):
@@ -94,8 +94,11 @@ class Access(NamedTuple):
 
 
 class Source:
-    def __init__(self, lanes: int = 1) -> None:
+    def __init__(self, lanes: int = 1, resident: int | None = None) -> None:
+        """Told that only so many blocks share a processor, the compiler spends registers on starting loads early."""
         self.lanes = lanes
+        self._bounds = f"{THREADS}, {resident}" if resident else THREADS
+        self._literals: dict[tuple[Expr, tuple[float, ...]], list[str]] = {}
         self._lines: list[str] = []
         self._tensors: tuple[list[tuple[str, Tensor]], ...] = ([], [])
         self._numbers: list[int | float] = []
@@ -153,13 +156,15 @@ class Source:
 
     def thread(self, count: int) -> str:
         """The thread's number. Those from `count` on end here."""
-        self.line(f"if (blockIdx.x * {THREADS} + threadIdx.x >= {self.number(count)}) return;")
-        return self.let("const int", f"blockIdx.x * {THREADS} + threadIdx.x")
+        self.line(f"if (block.x * {THREADS} + threadIdx.x >= {self.number(count)}) return;")
+        return self.let("const int", f"block.x * {THREADS} + threadIdx.x")
 
     def apply(self, formula: Expr, operands: Sequence[str]) -> list[str]:
         """The lanes of the formula's result, or of each in a bundle."""
         formula, literals = expr.lift_literals(formula, len(operands))
-        scalars = [*(f"{name}.v[j]" for name in operands), *map(self.number, literals)]
+        if (formula, literals) not in self._literals:
+            self._literals[formula, literals] = [*map(self.number, literals)]
+        scalars = [*(f"{name}.v[j]" for name in operands), *self._literals[formula, literals]]
         results = [self.let("Lanes", "{}") for _ in expr.unbundled(formula)]
 
         def spell(part: Expr, args: list[str]) -> str:
@@ -177,15 +182,15 @@ class Source:
         return results
 
     def launch(self, program: Program, threads: int, rows: int = 1, *, pointwise: bool = False) -> None:
-        """The grid has `rows` times as many threads, which `blockIdx.y` tells apart."""
+        """The grid has `rows` times as many threads, which `block.y` tells apart."""
         written, read = self._tensors
         pointer = "*" if pointwise else "* __restrict__"
-        parameters = [
+        parameters = (
             *(f"{tensor.buffer.number_type}{pointer} {name}" for name, tensor in written),
             *(f"const {tensor.buffer.number_type}{pointer} {name}" for name, tensor in read),
             *(f"{'float' if isinstance(x, float) else 'int'} n{at}" for at, x in enumerate(self._numbers)),
-        ]
-        head = f'extern "C" __global__ void __launch_bounds__({THREADS}) {ENTRY}({", ".join(parameters)}) {{'
-        text = "\n".join([f"#define LANES {self.lanes}", _PRELUDE, head, *self._lines, "}\n"])
-        work = Compiled(text, (-(-threads // THREADS), rows), self._numbers)
+        )
+        head = f"INLINE void work(Block block, {', '.join(parameters)}) {{"
+        body = [f"#define LANES {self.lanes}", f"#define BOUNDS {self._bounds}", _PRELUDE, head, *self._lines, "}"]
+        work = Compiled("\n".join(body), parameters, (-(-threads // THREADS), rows), self._numbers)
         program.launches.append(Launch(work, [tensor for _, tensor in written + read], len(written), pointwise))

@@ -10,7 +10,9 @@ from caffepy.graph import expr, ops
 from caffepy.graph.expr import Expr
 
 COPY = expr.operand(0)
-_ROWS_PER_THREAD = 4
+_ROWS_PER_THREAD, _ROWS_APART = 4, 32
+_LEAST_ROWS = 1024
+"""Rows are rounded up to whole sets of those above."""
 _THREADS_PER_PROCESSOR = 2048
 
 
@@ -39,16 +41,26 @@ def elementwise(
     vectors, rows = columns // k.lanes, math.prod(outer)
     fixed = [at for at, x in enumerate(sources) if not any(x.strides[1:])]
     busy = vectors * rows >= _ROWS_PER_THREAD * _THREADS_PER_PROCESSOR * program.processors
-    row_step = -(-rows // _ROWS_PER_THREAD) if busy and any(sources[at].strides[0] for at in fixed) else rows
-    thread = k.thread(vectors * row_step)
-    first_row, vector = k.divide(thread, vectors) if outer else ("0", thread)
-    column = f"{vector} * LANES"
+    busy = busy and rows >= _LEAST_ROWS
+    own = _ROWS_PER_THREAD if busy and any(sources[at].strides[0] for at in fixed) else 1
+    threads = vectors * (rows if own == 1 else -(-rows // (own * _ROWS_APART)) * _ROWS_APART)
+    thread = k.thread(threads)
+    first, vector = k.divide(thread, vectors) if outer else ("0", thread)
+    column, last = f"{vector} * LANES", k.number(rows - 1)
     loaded = {at: k.let("const Lanes", sources[at].load([column, *[None] * len(outer)])) for at in fixed}
-    with k.block(f"for (unsigned row = {first_row}; row < {k.number(rows)}; row += {k.number(row_step)})"):
-        index = [column, *k.unravel("int(row)", outer)]
+    if own > 1:
+        first = k.let("const int", f"({first} & -{_ROWS_APART}) * {own} + ({first} & {_ROWS_APART - 1})")
+    # An output may be an input, so the compiler cannot start the loads of later rows early by itself.
+    work = []
+    for row in (f"{first} + {at * _ROWS_APART}" for at in range(own)):
+        index = [column, *k.unravel(k.let("const int", f"min({row}, {last})"), outer)]
         values = [loaded.get(at) or k.let("const Lanes", x.load(index)) for at, x in enumerate(sources)]
-        k.line(*(y.store(index, result) for y, result in zip(targets, k.apply(formula, values), strict=True)))
-    k.launch(program, vectors * row_step, pointwise=True)
+        work.append((row, index, values))
+    for row, index, values in work:
+        results = k.apply(formula, values)
+        with k.block(f"if ({row} <= {last})" if own > 1 else ""):
+            k.line(*(y.store(index, result) for y, result in zip(targets, results, strict=True)))
+    k.launch(program, threads, pointwise=True)
 
 
 def copy(program: Program, x: Tensor, out: Tensor) -> None:

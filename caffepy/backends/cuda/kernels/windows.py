@@ -20,6 +20,7 @@ _STRIP = 4
 _LONGEST_UNROLLED = 7
 _BUSY_THREADS = 1024
 """For each processor. With fewer, strips would cost more parallelism than they save in loads."""
+_RESIDENT_WHEN_IDLE = 3
 
 
 class Output(NamedTuple):
@@ -33,9 +34,9 @@ class Output(NamedTuple):
 class _Pixels:
     """The frame that these kernels share."""
 
-    def __init__(self, x: Tensor, output: Output, strip: int = 1) -> None:
+    def __init__(self, output: Output, strip: int = 1, resident: int | None = None) -> None:
         out = output.tensor
-        self.k = k = Source(lanes_for(out.shape[1], [x, out]))
+        self.k = k = Source(lanes_for(out.shape[1], [out]), resident)
         self._target = k.access(out, 1, written=True)
         self._operands = [k.access(operand.broadcast(out.shape), 1) for operand in output.operands]
         self._formula = output.formula
@@ -65,28 +66,45 @@ def _inside(k: Source, place: Sequence[str], sizes: Shape) -> str:
     return " && ".join(f"unsigned({at}) < {k.number(size)}" for at, size in zip(place, sizes, strict=True))
 
 
+def _nearest(k: Source, place: Sequence[str], sizes: Shape) -> list[str]:
+    return [f"min(max({at}, 0), {k.number(size - 1)})" for at, size in zip(place, sizes, strict=True)]
+
+
+def _always_meets(window: ops.Window, sizes: Shape, counts: Shape) -> bool:
+    """Whether every window holds the pixel of the map that is nearest to each of its taps."""
+    axes = zip(sizes, counts, *window, strict=True)
+    return all(
+        gap == 1 and pad < taps and (count - 1) * step - pad < size for size, count, taps, step, pad, gap in axes
+    )
+
+
 def _met(k: Source, window: ops.Window, place: Sequence[str], taps: Sequence[str]) -> list[str]:
     """The input's pixel that a tap meets."""
     axes = zip(place, taps, window.stride, window.pad, window.dilation, strict=False)
-    return [k.let("const int", f"({at}) * {step} - {pad} + {tap} * {gap}") for at, tap, step, pad, gap in axes]
+    return [k.let("const int", f"({at}) * {step} - ({pad}) + {tap} * {gap}") for at, tap, step, pad, gap in axes]
 
 
 def slide(program: Program, kind: str, window: ops.Window, x: Tensor, weights: Tensor | None, output: Output) -> None:
     """The "max" or the "sum" of each window. Weights have the shape (channels, 1, *kernel)."""
     out, (count, step, _, gap) = output.tensor, (sizes[-1] for sizes in window)
-    busy = out.size >= _STRIP * lanes_for(out.shape[1], [x, out]) * _BUSY_THREADS * program.processors
+    busy = out.size >= _STRIP * lanes_for(out.shape[1], [out]) * _BUSY_THREADS * program.processors
     strip = _STRIP if busy and step < count <= _LONGEST_UNROLLED and gap == 1 else 1
-    frame = _Pixels(x, output, strip)
+    frame = _Pixels(output, strip, None if busy else _RESIDENT_WHEN_IDLE)
     k, source = frame.k, frame.k.access(x, 1)
     factors = weights and k.access(weights, 0)
     start = f"splat({LOWEST if kind == 'max' else 0})"
     sums = [k.let("Lanes", start) for _ in range(strip)]
     *outer, last = frame.place
+    # Meeting an edge twice leaves a maximum as it is, and loads that depend on no condition overlap better.
+    repeats_edges = kind == "max" and _always_meets(window, x.shape[2:], out.shape[2:])
     # Along a strip the windows overlap, so each column is loaded once for all the outputs that it serves.
     with _loops(k, (*window.kernel[:-1], (strip - 1) * step + count)) as taps:
         met = _met(k, window, [*outer, f"{last} * {strip}"], taps)
-        value = k.let("Lanes", start)
-        k.line(f"if ({_inside(k, met, x.shape[2:])}) {value} = {source.load([frame.image, frame.channel, *met])};")
+        if repeats_edges:
+            value = k.let("const Lanes", source.load([frame.image, frame.channel, *_nearest(k, met, x.shape[2:])]))
+        else:
+            fetched = source.load([frame.image, frame.channel, *met])
+            k.line(f"if ({_inside(k, met, x.shape[2:])}) {(value := k.let('Lanes', start))} = {fetched};")
         for at, total in enumerate(sums):
             tap = f"{taps[-1]} - {at * step}"
             with k.block(f"if (unsigned({tap}) < {count})"):
@@ -112,7 +130,7 @@ def _flat(index: Sequence[str], sizes: Sequence[object]) -> str:
 
 def winners(program: Program, window: ops.Window, x: Tensor, out: Tensor, *, by_tap: bool) -> None:
     """Where the first maximum of each window is: in its map or, `by_tap`, in the window. -1 if there is none."""
-    frame = _Pixels(x, Output(out))
+    frame = _Pixels(Output(out))
     k, source = frame.k, frame.k.access(x, 1)
     best, winner = k.let("Lanes", f"splat({LOWEST})"), k.let("Lanes", "splat(-1)")
     with _loops(k, window.kernel) as taps:
@@ -138,7 +156,7 @@ def spread(
 
     Given the input `x`, `won` holds the maxima instead, and a pixel sums the windows whose maximum it equals.
     """
-    frame = _Pixels(y, output)
+    frame = _Pixels(output)
     k, source = frame.k, frame.k.access(y, 1)
     factors, victors = weights and k.access(weights, 0), won and k.access(won, 1)
     own = x and k.let("const Lanes", k.access(x, 1).load([frame.image, frame.channel, *frame.place])) + ".v[j]"
@@ -150,21 +168,23 @@ def spread(
             offset = k.let("const int", f"int(unsigned({at} + {pad}) % {step}) + {back} * {step}")
             taps.append(f"{offset} / {gap}")
             conditions.append(f"{offset} < {extent} && {offset} % {gap} == 0")
-        with k.block(f"if ({' && '.join([*conditions, _inside(k, origin, y.shape[2:])])})"):
-            index = [frame.image, frame.channel, *origin]
-            term = k.let("const Lanes", source.load(index)) + ".v[j]"
-            if factors:
-                term += f" * {k.let('const Lanes', factors.load([frame.channel, None, *taps]))}.v[j]"
-            if victors:
-                winner = k.let("const Lanes", victors.load(index))
-                term = f"{winner}.v[j] == {own or _flat(taps, window.kernel)} ? {term} : 0"
-            k.line(f"EACH {total}.v[j] += {term};")
+        # Every load is made, at the nearest place, so that they can all wait for memory together.
+        index = [frame.image, frame.channel, *_nearest(k, origin, y.shape[2:])]
+        conditions.append(_inside(k, origin, y.shape[2:]))
+        term = k.let("const Lanes", source.load(index)) + ".v[j]"
+        if factors:
+            nearest = [f"min({tap}, {size - 1})" for tap, size in zip(taps, window.kernel, strict=True)]
+            term += f" * {k.let('const Lanes', factors.load([frame.channel, None, *nearest]))}.v[j]"
+        real = k.let("const bool", " && ".join(conditions))
+        if victors:
+            real += f" && {k.let('const Lanes', victors.load(index))}.v[j] == {own or _flat(taps, window.kernel)}"
+        k.line(f"EACH if ({real}) {total}.v[j] += {term};")
     frame.finish(total, frame.place)
     k.launch(program, frame.threads)
 
 
 def across_channels(program: Program, op: ops.ResponseNorm | ops.ChannelSum, x: Tensor, output: Output) -> None:
-    frame = _Pixels(x, output)
+    frame = _Pixels(output)
     k, source, half = frame.k, frame.k.access(x, 1), op.size // 2
     reach, normalises = -(-half // k.lanes), isinstance(op, ops.ResponseNorm)
     total = k.let("Lanes", "splat(0)")
@@ -185,7 +205,7 @@ def across_channels(program: Program, op: ops.ResponseNorm | ops.ChannelSum, x: 
 
 def blocked(program: Program, block: Shape, pad: Shape, x: Tensor, out: Tensor) -> None:
     """See `rewrites.Blocked`."""
-    frame = _Pixels(x, Output(out))
+    frame = _Pixels(Output(out))
     k, source = frame.k, frame.k.access(x)
     result = k.let("Lanes", "splat(0)")
     with k.block("EACH"):
