@@ -21,8 +21,9 @@ import numpy as np
 import torch
 from racing import MODELS
 from seeding import seed_weights
+from solving import open_solver
 from torch_twin import Twin
-from training import first_gradients, open_solver, optimiser_of
+from training import first_gradients, optimiser_of
 
 import caffepy
 

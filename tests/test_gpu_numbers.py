@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from random_nets import RandomNet, smooth
 from support import assert_close, build, layer, randomise, source
+from training_support import write_solver
 
 import caffepy
 from caffepy.backends.cuda.libraries.choice import chooser
@@ -75,6 +76,10 @@ def test_random_net_in_fewer_bits(seed, precision):
         ((4, 32, 97, 99), layer("Pooling", "y", "data", "pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 }")),
         ((2, 24, 5, 5), layer("LRN", "y", "data", "lrn_param { local_size: 19 alpha: 0.5 }")),
         ((16, 24, 33, 31), layer("BatchNorm", "y", "data", "batch_norm_param { use_global_stats: false }")),
+        ((40, 1, 60, 64), layer("BatchNorm", "y", "data", "batch_norm_param { use_global_stats: false }")),
+        ((2, 6, 3, 3), layer("LRN", "y", "data", "lrn_param { local_size: 9 alpha: 0.5 beta: 0.6 k: 2 }")),
+        ((2, 16, 3, 3), layer("LRN", "y", "data", "lrn_param { local_size: 5 alpha: 0.5 k: 0 }")),
+        ((2, 8, 5, 6), convolution("num_output: 8 group: 8 kernel_size: [2, 3] pad: [3, 1] dilation: [1, 2]")),
         ((1, 384, 5, 5), convolution("num_output: 256 group: 2 kernel_size: 3 pad: 1")),
         ((3, 1000, 2), layer("Softmax", "y", "data")),
         ((2, 70000), layer("Softmax", "y", "data")),
@@ -97,6 +102,77 @@ def test_what_the_libraries_refuse_runs_on_our_own_kernels(kind, fields, monkeyp
     text += convolution("num_output: 24 kernel_size: 1 group: 2", name="b", bottom="a") + layer("Eltwise", "c", "a b")
     text += layer("ReLU", "relu", "c", tops="c")
     assert_same(text + layer("InnerProduct", "y", "c", "inner_product_param { num_output: 5 }"))
+
+
+def normalised(name, bottom):
+    text = convolution("num_output: 16 kernel_size: 1", name=name, bottom=bottom)
+    text += layer("BatchNorm", f"{name}/norm", name, "batch_norm_param { use_global_stats: false }", tops=name)
+    return text + layer("Scale", f"{name}/scale", name, "scale_param { bias_term: true }", tops=name)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rectified_batch_norms_with_a_shortcut(seed, training_folder):
+    """As a step, whose gradients come from recomputed masks. At this size a thread takes several rows."""
+    text = source("data", 5, 8, 29, 29 + seed) + normalised("a", "data") + layer("ReLU", "ra", "a", tops="a")
+    text += normalised("b", "a") + layer("Eltwise", "c", "a b") + layer("ReLU", "rc", "c", tops="c")
+    text += normalised("d", "c") + layer("TanH", "e", "d") + layer("Reduction", "loss", "e", "loss_weight: 1e-3")
+    path = write_solver(net=text)
+    solvers = caffepy.get_solver(path), caffepy.get_solver(path, precision="fp64", device="cpu")
+    for solver in solvers:
+        randomise(solver.net, seed)
+        solver.step(1)
+    for name in ("a", "a/scale", "b", "b/scale"):
+        assert_close(*(solver.net.params[name][0].diff for solver in solvers), 1e-4, name)
+    for blobs in zip(*(solver.net.params["b/norm"] for solver in solvers), strict=True):
+        assert_close(*(blob.data for blob in blobs))
+
+
+@pytest.mark.parametrize("shape", [(64, 8, 20, 20), (64, 1, 40, 40), (3, 5)])
+@pytest.mark.parametrize("after_convolution", [False, True])
+def test_batch_statistics_lose_no_digits_to_a_large_mean(shape, after_convolution):
+    """Which puts the channels last. In float32, the mean square less the squared mean would be noise here."""
+    text = source("x", *shape)
+    if after_convolution and len(shape) == 4:
+        text += convolution(f"num_output: {shape[1]} kernel_size: 1", name="a", bottom="x")
+    net = build(text, layer("BatchNorm", "y", "a" if "num_output" in text else "x"), phase=caffepy.TRAIN)
+    if "a" in net.params:
+        net.params["a"][0].data[..., 0, 0] = np.eye(shape[1])
+    x = (10_000 + np.random.default_rng(0).standard_normal(shape)).astype("f")
+    x[:, 1:2] = 1234.567
+    y, axes = net.forward(x=x)["y"], (0, *range(2, x.ndim))
+    np.testing.assert_allclose(net.params["y"][0].data, x.mean(axes, float), rtol=3e-7)
+    np.testing.assert_allclose(net.params["y"][1].data, x.var(axes, float, ddof=1), rtol=2e-3)
+    assert not y[:, 1:2].any()
+
+
+@pytest.mark.parametrize(
+    "fields", ["kernel_size: 3 stride: 2 pad: 1", "kernel_size: 3 pad: 2", "kernel_size: 2 stride: 4"]
+)
+def test_max_pooling_at_the_edges(fields):
+    """The last has windows that lie wholly outside."""
+    nets = pair(source("data", 3, 8, 128, 132) + layer("Pooling", "y", "data", f"pooling_param {{ {fields} }}"))
+    for net in nets:
+        net.blobs["data"].data[...] -= 9
+        net.blobs["data"].data[0, 0, :4], net.blobs["data"].data[0, 1, :, -4:] = np.nan, -np.inf
+    assert np.array_equal(*(net.forward()["y"] for net in nets))
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_more_parameters_than_a_batch_of_launches_holds(precision, training_folder):
+    text = source("a0", 4, 8)
+    for at in range(70):
+        sizes = f"num_output: {(8, 24, 40)[at % 3]} weight_filler {{ type: 'xavier' }}"
+        text += layer(
+            "InnerProduct", f"a{at + 1}", f"a{at // 9}", f"inner_product_param {{ {sizes} }} loss_weight: 0.1"
+        )
+    path = write_solver("base_lr: 0.001 clip_gradients: 50", text)
+    solvers = caffepy.get_solver(path, precision=precision), caffepy.get_solver(path, precision="fp64", device="cpu")
+    for solver in solvers:
+        randomise(solver.net)
+        solver.step(4)
+    for name in solvers[0].net.params:
+        for blobs in zip(*(solver.net.params[name] for solver in solvers), strict=True):
+            assert_close(*(blob.diff for blob in blobs), 8 * ROUNDING.get(precision, 1e-6), name)
 
 
 def test_tuned_engines_give_the_same_numbers(monkeypatch):

@@ -12,7 +12,7 @@ from support import ROOT, assert_close, build, call, layer, randomise, source
 from training_support import BODY, weights, write_solver
 
 import caffepy
-from caffepy.backends.cuda import compiler, device
+from caffepy.backends.cuda import compiler, device, program
 from caffepy.backends.cuda.libraries import choice, cublaslt, cudnn, cudnn_names, problem
 from caffepy.graph import ops
 
@@ -174,6 +174,44 @@ def test_cudnn_has_a_fused_engine_for_every_convolution_of_the_classic_nets(name
     trace = net.engine.trace(net.engine.everything, [(64, *net.blobs["data"].shape[1:])])
     backend.compile({net.blobs["prob"].storage: trace.writes[net.blobs["prob"].storage]})
     assert all(own.groups == 2 for own in refused), "AlexNet's may have to be split"
+
+
+def step_launches(simulation, name, precision):
+    """At batch 64 on an H100, planned and not run."""
+    text = (BENCHMARKS / f"{name}.prototxt").read_text().replace("dim: [1,", "dim: [64,")
+    text = text.replace('"Softmax"', '"SoftmaxWithLoss"').replace('top: "prob"', 'bottom: "label" top: "loss"')
+    text = text.replace("layer {", source("label", 64) + "layer {", 1)
+    solver = caffepy.get_solver(write_solver(net=text), precision=precision)
+    return simulation.plans.program(solver.net, lambda: solver.step(2)).launches
+
+
+def test_resnets_step_stays_near_the_least_launches_and_traffic(simulation):
+    """Each of its 53 convolutions needs three launches, and each BatchNorm three forward and three backward.
+
+    Those six read or write the BatchNorm's input eight times, and a shortcut adds four passes over half as much.
+    """
+    launches = step_launches(simulation, "resnet50", "fp16")
+    ours = [launch for launch in launches if isinstance(launch.work, program.Kernel)]
+    inputs = sum(x.tensors[0].size for x in launches if x not in ours and x.work.problem.direction == "y")
+    assert len(launches) <= 53 * 9 + 70
+    assert sum(launch.traffic for launch in ours) <= 2 * inputs * (8 + 4 / 2) * 1.1
+
+
+def test_no_kernel_of_a_step_transposes_an_inner_products_weights(simulation):
+    for launch in step_launches(simulation, "lenet", "tf32"):
+        large = {x.strides for x in launch.tensors if x.size == 500 * 800 and 0 not in x.strides}
+        assert len(large) <= 1
+
+
+def test_a_user_may_change_a_weight_that_steps_have_stopped_looking_at():
+    solvers = [caffepy.get_solver(write_solver(), device=name) for name in ("cuda", "cpu")]
+    for solver in solvers:
+        solver.step(5)
+        solver.net.params["fc"][0].data[...] *= 0.5
+        solver.step(5)
+        solver.net.params["conv"][0].read()
+        solver.step(5)
+    assert_close(*(np.frombuffer(weights(solver.net), "f") for solver in solvers))
 
 
 def test_a_problem_that_cudnn_cannot_take_gets_no_engine():

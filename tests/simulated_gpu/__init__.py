@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 from caffepy.backends.cuda import collectives, device, executable
 
-from . import arrays, kernels, libraries, nccl, runtime
+from . import arrays, kernels, libraries, nccl, plans, runtime
 
+__all__ = ["install", "plans"]
 _real_library, _real_start = device.library, executable.Executable._start
 
 

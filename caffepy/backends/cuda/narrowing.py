@@ -19,7 +19,8 @@ _PRODUCTS = (
     ops.Convolution | ops.TransposedConvolution | ops.ConvolutionWeightGradient | ops.MatMul | RowProduct | Fused
 )
 _VIEWS = ops.Reshape | ops.Transpose | ops.Slice | ops.Broadcast
-_LINEAR = _VIEWS | ops.Paste | ops.Pool | ops.PoolGradient | ops.ResponseNorm | ops.ChannelSum | Blocked
+_NORMS = ops.ResponseNorm | ops.ResponseNormGradient | ops.ChannelSum
+_LINEAR = _VIEWS | _NORMS | ops.Paste | ops.Pool | ops.PoolGradient | Blocked
 
 
 def _degree(formula: Expr, activations: Sequence[bool]) -> int:

@@ -89,6 +89,14 @@ def _product(value: Value) -> Value:
     return rewrites.RowProduct()(left, ops.transpose(right)) if by_rows else value
 
 
+def _transposed(value: Value) -> Value:
+    """An InnerProduct's weights and their gradient then stay the way round that they are stored."""
+    (x,) = value.inputs
+    if x.op == value.op:
+        return x.inputs[0]
+    return ops.matmul(*map(ops.transpose, reversed(x.inputs))) if isinstance(x.op, ops.MatMul) else value
+
+
 def rewrite(value: Value, lanes: int) -> Value:
     """`lanes` numbers of the libraries' type fill a vector."""
     op = value.op
@@ -104,6 +112,8 @@ def rewrite(value: Value, lanes: int) -> Value:
         return rewrites.pool_gradient(op.pool, value)
     if isinstance(op, ops.MatMul):
         return _product(value)
+    if op == ops.Transpose((1, 0)):
+        return _transposed(value)
     if isinstance(op, ops.Moment):
         total = ops.Result(op.order - 1)(Moments(op.axes)(*value.inputs))
         return total if op.order == 1 else ops.apply(lambda x: x / (value.inputs[0].size // value.size), total)
@@ -112,5 +122,7 @@ def rewrite(value: Value, lanes: int) -> Value:
     if isinstance(op, ops.Softmax) and value.shape[op.axis] <= _LONGEST_SOFTMAX:
         return value
     if isinstance(op, ops.ChannelSum | ops.ResponseNorm) and op.size < _WIDEST_NEIGHBOURHOOD:
+        return value
+    if isinstance(op, ops.ResponseNormGradient) and op.norm.size < _WIDEST_NEIGHBOURHOOD // 2:
         return value
     return op.expand(*value.inputs) if isinstance(op, ops.Composite) else value

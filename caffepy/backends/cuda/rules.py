@@ -10,7 +10,7 @@ import numpy as np
 from caffepy.backends import placement
 from caffepy.backends.cuda import products, reducing
 from caffepy.backends.cuda.epilogues import Fused
-from caffepy.backends.cuda.kernels import indexing, lattice, reductions, regions, strided, windows
+from caffepy.backends.cuda.kernels import indexing, lattice, neighbours, reductions, regions, strided, windows
 from caffepy.backends.cuda.lowering import Lowering
 from caffepy.backends.cuda.mirrors import LEAST_SHIPPED
 from caffepy.backends.cuda.rewrites import Blocked, Moments, has_no_values, is_depthwise
@@ -20,6 +20,7 @@ from caffepy.graph import expr, ops
 from caffepy.graph.core import Op, Shape, Value
 from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
 
+_CHANNELWISE = (ops.Pool, ops.PoolGradient, ops.ChannelSum, ops.ResponseNorm, ops.ResponseNormGradient)
 _MOST_NARROW_TAPS = 256
 """Whole numbers up to this are exact in both half precisions."""
 
@@ -28,9 +29,7 @@ def takes_epilogue(value: Value) -> bool:
     op = value.op
     if isinstance(op, ops.TransposedConvolution):
         return is_depthwise(op, value.inputs[1].shape)
-    return isinstance(
-        op, ops.Convolution | RowProduct | ops.Pool | ops.PoolGradient | ops.ChannelSum | ops.ResponseNorm
-    )
+    return isinstance(op, (ops.Convolution, RowProduct, *_CHANNELWISE))
 
 
 def _pool_gradient(lowering: Lowering, op: ops.Pool, value: Value, output: windows.Output) -> None:
@@ -60,7 +59,10 @@ def _channelwise(lowering: Lowering, op: Op, value: Value) -> Tensor:
     elif isinstance(op, ops.PoolGradient):
         _pool_gradient(lowering, op.pool, value, output)
     elif isinstance(op, ops.ChannelSum | ops.ResponseNorm):
-        windows.across_channels(lowering.program, op, lowering.tensor(value.inputs[0]), output)
+        neighbours.across_channels(lowering.program, op, lowering.tensor(value.inputs[0]), output)
+    elif isinstance(op, ops.ResponseNormGradient):
+        x, upstream = map(lowering.tensor, value.inputs[:2])
+        neighbours.norm_gradient(lowering.program, op.norm, x, upstream, output)
     else:
         products.depthwise(lowering, op, value, output)
     return output.tensor
@@ -165,7 +167,7 @@ def _by_definition(lowering: Lowering, value: Value) -> Tensor:
 
 _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     **placement.RULES,
-    **dict.fromkeys((WithEpilogue, ops.Pool, ops.PoolGradient, ops.ChannelSum, ops.ResponseNorm), _channelwise),
+    **dict.fromkeys((WithEpilogue, *_CHANNELWISE), _channelwise),
     **dict.fromkeys((ops.Convolution, ops.TransposedConvolution, ops.ConvolutionWeightGradient), products.product),
     **dict.fromkeys((Fused, ops.MatMul, RowProduct), products.product),
     Blocked: _blocked,

@@ -25,7 +25,16 @@ from caffepy.graph.ops.arithmetic import (
     with_slopes,
 )
 from caffepy.graph.ops.boxes import Suppress
-from caffepy.graph.ops.composite import ChannelSum, Composite, Crop, Moment, ResponseNorm, Softmax, Standardize
+from caffepy.graph.ops.composite import (
+    ChannelSum,
+    Composite,
+    Crop,
+    Moment,
+    ResponseNorm,
+    ResponseNormGradient,
+    Softmax,
+    Standardize,
+)
 from caffepy.graph.ops.indexing import CheckedIndex, Gather, KeepRows, RestoreRows, Scatter, ScatterAdd, TopIndices
 from caffepy.graph.ops.lattice import LatticeFilter
 from caffepy.graph.ops.leaves import (
@@ -58,9 +67,10 @@ __all__ = [
     "Bins", "Broadcast", "ChannelSum", "CheckedIndex", "Composite", "Concat", "Convolution",
     "ConvolutionWeightGradient", "Crop", "Cut", "Elementwise", "Gather", "Input", "Interpolate", "KeepRows",
     "LatticeFilter", "Listed", "MatMul", "Moment", "Paste", "Pool", "PoolGradient", "PoolWinner", "Positions",
-    "Reduce", "RegionPool", "RegionPoolGradient", "Reshape", "ResponseNorm", "RestoreRows", "Result", "Scatter",
-    "ScatterAdd", "Simultaneous", "Slice", "Softmax", "Standardize", "Stored", "Suppress", "TopIndices", "Transpose",
-    "TransposedConvolution", "Uniform", "Window", "WithSlopes", "ZerosLike", "add", "align", "apply", "apply_together",
-    "broadcast", "concat", "elementwise", "flatten", "matmul", "mean", "multiply", "pad", "positions", "reduce",
-    "reshape", "split", "stop_gradient", "sum_to", "take", "total", "transpose", "uniform", "with_slopes", "zeros_like",
+    "Reduce", "RegionPool", "RegionPoolGradient", "Reshape", "ResponseNorm", "ResponseNormGradient", "RestoreRows",
+    "Result", "Scatter", "ScatterAdd", "Simultaneous", "Slice", "Softmax", "Standardize", "Stored", "Suppress",
+    "TopIndices", "Transpose", "TransposedConvolution", "Uniform", "Window", "WithSlopes", "ZerosLike", "add", "align",
+    "apply", "apply_together", "broadcast", "concat", "elementwise", "flatten", "matmul", "mean", "multiply", "pad",
+    "positions", "reduce", "reshape", "split", "stop_gradient", "sum_to", "take", "total", "transpose", "uniform",
+    "with_slopes", "zeros_like",
 ]  # fmt: skip

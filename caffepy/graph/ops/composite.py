@@ -9,7 +9,7 @@ from caffepy.graph import expr
 from caffepy.graph.core import Array, Op, Shape, Value, evaluate
 from caffepy.graph.gradients import backpropagate
 from caffepy.graph.ops.arithmetic import Reduce, Reshape, add, apply, mean, multiply, reduce, reshape
-from caffepy.graph.ops.leaves import Input
+from caffepy.graph.ops.leaves import Input, zeros_like
 from caffepy.graph.ops.linear import Window
 from caffepy.graph.ops.movement import take
 from caffepy.graph.ops.pooling import Pool
@@ -60,6 +60,20 @@ class ResponseNorm(Composite):
         (x,) = inputs
         sums = ChannelSum(self.size)(multiply(x, x))
         return apply(lambda x, total: self.formula(x, total * (1 / self.size)), x, sums)
+
+    def gradient(self, output: Value, upstream: Value) -> Sequence[Value | None]:
+        return (ResponseNormGradient(self)(*output.inputs, upstream),)
+
+
+@dataclass(frozen=True)
+class ResponseNormGradient(Composite):
+    """From the input and the gradient of the output."""
+
+    norm: ResponseNorm
+
+    def expand(self, *inputs: Value) -> Value:
+        x, upstream = inputs
+        return backpropagate([(self.norm.expand(x), upstream)], [x])[0] or zeros_like(x)
 
 
 @dataclass(frozen=True)

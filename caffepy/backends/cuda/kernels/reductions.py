@@ -51,8 +51,7 @@ _KINDS = {
     # A mean, the sum of the squared distances from it, and a count. Chan's update subtracts no large squares.
     "moments": _Kind(
         ("0", "0", "0"),
-        "const float gap = {b[0]} - {a[0]}; {a[0]} += gap * share;"
-        "{a[1]} += {b[1]} + gap * (gap * mass); {a[2]} = all;",
+        "const float gap = {b[0]} - {a[0]}; {a[0]} += gap * share;{a[1]} += {b[1]} + gap * (gap * mass); {a[2]} = all;",
         "const float all = {a[2]} + {b[2]}, share = {a[2]} ? __fdividef({b[2]}, all) : 1, mass = share * {a[2]};",
     ),
 }

@@ -1,4 +1,4 @@
-"""Kernels that treat each channel by itself: pooling, depthwise convolution, their gradients, and LRN.
+"""Kernels that treat each channel by itself: pooling, depthwise convolution, and their gradients.
 
 A thread has some neighbouring channels of one pixel, or of a strip of pixels. Windows are compiled in.
 """
@@ -12,7 +12,7 @@ from caffepy.backends.cuda.kernels.source import LOWEST, Source, lanes_for
 from caffepy.backends.cuda.kernels.strided import COPY
 from caffepy.backends.cuda.program import Program
 from caffepy.backends.tensors import Tensor
-from caffepy.graph import expr, ops
+from caffepy.graph import ops
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr
 
@@ -31,7 +31,7 @@ class Output(NamedTuple):
     operands: Sequence[Tensor] = ()
 
 
-class _Pixels:
+class Pixels:
     """The frame that these kernels share."""
 
     def __init__(self, output: Output, strip: int = 1, resident: int | None = None) -> None:
@@ -67,6 +67,7 @@ def _inside(k: Source, place: Sequence[str], sizes: Shape) -> str:
 
 
 def _nearest(k: Source, place: Sequence[str], sizes: Shape) -> list[str]:
+    """A place that is safe to load from. Loads that depend on no condition can all wait for memory together."""
     return [f"min(max({at}, 0), {k.number(size - 1)})" for at, size in zip(place, sizes, strict=True)]
 
 
@@ -89,13 +90,13 @@ def slide(program: Program, kind: str, window: ops.Window, x: Tensor, weights: T
     out, (count, step, _, gap) = output.tensor, (sizes[-1] for sizes in window)
     busy = out.size >= _STRIP * lanes_for(out.shape[1], [out]) * _BUSY_THREADS * program.processors
     strip = _STRIP if busy and step < count <= _LONGEST_UNROLLED and gap == 1 else 1
-    frame = _Pixels(output, strip, None if busy else _RESIDENT_WHEN_IDLE)
+    frame = Pixels(output, strip, None if busy else _RESIDENT_WHEN_IDLE)
     k, source = frame.k, frame.k.access(x, 1)
     factors = weights and k.access(weights, 0)
     start = f"splat({LOWEST if kind == 'max' else 0})"
     sums = [k.let("Lanes", start) for _ in range(strip)]
     *outer, last = frame.place
-    # Meeting an edge twice leaves a maximum as it is, and loads that depend on no condition overlap better.
+    # Meeting an edge twice leaves a maximum as it is.
     repeats_edges = kind == "max" and _always_meets(window, x.shape[2:], out.shape[2:])
     # Along a strip the windows overlap, so each column is loaded once for all the outputs that it serves.
     with _loops(k, (*window.kernel[:-1], (strip - 1) * step + count)) as taps:
@@ -130,15 +131,15 @@ def _flat(index: Sequence[str], sizes: Sequence[object]) -> str:
 
 def winners(program: Program, window: ops.Window, x: Tensor, out: Tensor, *, by_tap: bool) -> None:
     """Where the first maximum of each window is: in its map or, `by_tap`, in the window. -1 if there is none."""
-    frame = _Pixels(Output(out))
+    frame = Pixels(Output(out))
     k, source = frame.k, frame.k.access(x, 1)
     best, winner = k.let("Lanes", f"splat({LOWEST})"), k.let("Lanes", "splat(-1)")
     with _loops(k, window.kernel) as taps:
         met = _met(k, window, frame.place, taps)
-        with k.block(f"if ({_inside(k, met, x.shape[2:])})"):
-            value = k.let("const Lanes", source.load([frame.image, frame.channel, *met]))
-            name = _flat(taps, window.kernel) if by_tap else _flat(met, [*map(k.number, x.shape[2:])])
-            k.line(f"EACH if ({value}.v[j] > {best}.v[j]) {best}.v[j] = {value}.v[j], {winner}.v[j] = {name};")
+        value = k.let("const Lanes", source.load([frame.image, frame.channel, *_nearest(k, met, x.shape[2:])]))
+        name = k.let("const float", _flat(taps, window.kernel) if by_tap else _flat(met, [*map(k.number, x.shape[2:])]))
+        wins = f"{k.let('const bool', _inside(k, met, x.shape[2:]))} && {value}.v[j] > {best}.v[j]"
+        k.line(f"EACH if ({wins}) {best}.v[j] = {value}.v[j], {winner}.v[j] = {name};")
     frame.finish(winner, frame.place)
     k.launch(program, frame.threads)
 
@@ -156,7 +157,7 @@ def spread(
 
     Given the input `x`, `won` holds the maxima instead, and a pixel sums the windows whose maximum it equals.
     """
-    frame = _Pixels(output)
+    frame = Pixels(output)
     k, source = frame.k, frame.k.access(y, 1)
     factors, victors = weights and k.access(weights, 0), won and k.access(won, 1)
     own = x and k.let("const Lanes", k.access(x, 1).load([frame.image, frame.channel, *frame.place])) + ".v[j]"
@@ -168,7 +169,6 @@ def spread(
             offset = k.let("const int", f"int(unsigned({at} + {pad}) % {step}) + {back} * {step}")
             taps.append(f"{offset} / {gap}")
             conditions.append(f"{offset} < {extent} && {offset} % {gap} == 0")
-        # Every load is made, at the nearest place, so that they can all wait for memory together.
         index = [frame.image, frame.channel, *_nearest(k, origin, y.shape[2:])]
         conditions.append(_inside(k, origin, y.shape[2:]))
         term = k.let("const Lanes", source.load(index)) + ".v[j]"
@@ -183,29 +183,9 @@ def spread(
     k.launch(program, frame.threads)
 
 
-def across_channels(program: Program, op: ops.ResponseNorm | ops.ChannelSum, x: Tensor, output: Output) -> None:
-    frame = _Pixels(output)
-    k, source, half = frame.k, frame.k.access(x, 1), op.size // 2
-    reach, normalises = -(-half // k.lanes), isinstance(op, ops.ResponseNorm)
-    total = k.let("Lanes", "splat(0)")
-    with _loops(k, (2 * reach + 1,)) as (vector,):
-        shift = k.let("const int", f"({vector} - {reach}) * LANES")
-        channel = f"{frame.channel} + {shift}"
-        with k.block(f"if ({_inside(k, [channel], x.shape[1:2])})"):
-            value = k.let("const Lanes", source.load([frame.image, channel, *frame.place]))
-            with k.block("for (int other = 0; other < LANES; ++other)", unrolled=True):
-                term = " * ".join([f"{value}.v[other]"] * (1 + normalises))
-                k.line(f"EACH if (unsigned({shift} + other - j + {half}) < {op.size}) {total}.v[j] += {term};")
-    if isinstance(op, ops.ResponseNorm):
-        own = k.let("const Lanes", source.load([frame.image, frame.channel, *frame.place]))
-        (total,) = k.apply(op.formula(expr.operand(0), expr.operand(1) * (1 / op.size)), [own, total])
-    frame.finish(total, frame.place)
-    k.launch(program, frame.threads)
-
-
 def blocked(program: Program, block: Shape, pad: Shape, x: Tensor, out: Tensor) -> None:
     """See `rewrites.Blocked`."""
-    frame = _Pixels(Output(out))
+    frame = Pixels(Output(out))
     k, source = frame.k, frame.k.access(x)
     result = k.let("Lanes", "splat(0)")
     with k.block("EACH"):
