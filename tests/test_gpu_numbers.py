@@ -80,6 +80,8 @@ def test_random_net_in_fewer_bits(seed, precision):
         ((2, 6, 3, 3), layer("LRN", "y", "data", "lrn_param { local_size: 9 alpha: 0.5 beta: 0.6 k: 2 }")),
         ((2, 16, 3, 3), layer("LRN", "y", "data", "lrn_param { local_size: 5 alpha: 0.5 k: 0 }")),
         ((2, 8, 5, 6), convolution("num_output: 8 group: 8 kernel_size: [2, 3] pad: [3, 1] dilation: [1, 2]")),
+        ((3, 66, 9), convolution("num_output: 66 group: 66 kernel_size: 7 stride: 2 pad: 2")),
+        ((2, 7, 3, 4, 5), convolution("num_output: 7 group: 7 kernel_size: 2 stride: 2 pad: 1", "Deconvolution")),
         ((1, 384, 5, 5), convolution("num_output: 256 group: 2 kernel_size: 3 pad: 1")),
         ((3, 1000, 2), layer("Softmax", "y", "data")),
         ((2, 70000), layer("Softmax", "y", "data")),

@@ -1,7 +1,8 @@
 """Convolutions and matrix products, in all three directions."""
 
 from caffepy.backends.cuda.epilogues import Fused
-from caffepy.backends.cuda.kernels import direct, strided, windows
+from caffepy.backends.cuda.kernels import depthwise_weights, direct, strided, windows
+from caffepy.backends.cuda.kernels.pixels import Output
 from caffepy.backends.cuda.libraries.choice import chooser
 from caffepy.backends.cuda.libraries.problem import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, Engine, Problem, stored_as
 from caffepy.backends.cuda.lowering import Lowering, is_aligned
@@ -34,7 +35,7 @@ def _with_pixels(x: Tensor) -> Tensor:
     return x if len(x.shape) > 2 else Tensor(x.buffer, x.offset, (*x.shape, 1), (*x.strides, 1))
 
 
-def depthwise(lowering: Lowering, op: Op, value: Value, output: windows.Output) -> None:
+def depthwise(lowering: Lowering, op: Op, value: Value, output: Output) -> None:
     assert isinstance(op, ops.Convolution | ops.TransposedConvolution)
     x = lowering.tensor(value.inputs[0])
     weights = lowering.arranged(value.inputs[1], (*range(1, value.rank), 0), stored_as(lowering.precision))
@@ -60,9 +61,9 @@ def product(lowering: Lowering, op: Op, value: Value) -> Tensor:
         _convolve(lowering, direction, window, groups, isinstance(op, Fused) and op.relu, tensors)
     elif direction == WEIGHT_GRADIENT:
         x, y = map(lowering.tensor, value.inputs)
-        direct.weight_gradient(lowering.program, window, groups, x, out, y)
+        depthwise_weights.gradient(lowering.program, window, x, out, y)
     else:
-        depthwise(lowering, core, value, windows.Output(out))
+        depthwise(lowering, core, value, Output(out))
     return out
 
 

@@ -11,6 +11,7 @@ from caffepy.backends import placement
 from caffepy.backends.cuda import products, reducing
 from caffepy.backends.cuda.epilogues import Fused
 from caffepy.backends.cuda.kernels import indexing, lattice, neighbours, reductions, regions, strided, windows
+from caffepy.backends.cuda.kernels.pixels import Output
 from caffepy.backends.cuda.lowering import Lowering
 from caffepy.backends.cuda.mirrors import LEAST_SHIPPED
 from caffepy.backends.cuda.rewrites import Blocked, Moments, has_no_values, is_depthwise
@@ -32,12 +33,12 @@ def takes_epilogue(value: Value) -> bool:
     return isinstance(op, (ops.Convolution, RowProduct, *_CHANNELWISE))
 
 
-def _pool_gradient(lowering: Lowering, op: ops.Pool, value: Value, output: windows.Output) -> None:
+def _pool_gradient(lowering: Lowering, op: ops.Pool, value: Value, output: Output) -> None:
     x, upstream = value.inputs[0], lowering.tensor(value.inputs[1])
     window, won = op.window_on(x.shape), None
     if op.kind == "max" and op.all_ties:
         maxima = lowering.program.temporary(upstream.shape, channels_last(x.rank))
-        windows.slide(lowering.program, op.kind, window, lowering.tensor(x), None, windows.Output(maxima))
+        windows.slide(lowering.program, op.kind, window, lowering.tensor(x), None, Output(maxima))
         windows.spread(lowering.program, window, upstream, output, None, maxima, lowering.tensor(x))
         return
     if op.kind == "max":
@@ -49,9 +50,9 @@ def _pool_gradient(lowering: Lowering, op: ops.Pool, value: Value, output: windo
 
 def _channelwise(lowering: Lowering, op: Op, value: Value) -> Tensor:
     """The kernels of our own that take any epilogue."""
-    output = windows.Output(lowering.place(value, channels_last(value.rank)))
+    output = Output(lowering.place(value, channels_last(value.rank)))
     if isinstance(op, WithEpilogue):
-        output = windows.Output(output.tensor, op.formula, [*map(lowering.tensor, value.inputs[op.arity :])])
+        output = Output(output.tensor, op.formula, [*map(lowering.tensor, value.inputs[op.arity :])])
         op = op.core
     if isinstance(op, ops.Pool):
         x = lowering.tensor(value.inputs[0])

@@ -1,6 +1,6 @@
 """Convolutions as plain sums over strided views.
 
-This serves the gradient of depthwise weights, and whatever the libraries refuse, such as four spatial axes.
+This serves the gradient of large depthwise kernels, and whatever the libraries refuse, such as four spatial axes.
 """
 
 from caffepy.backends.cuda.kernels import reductions, strided

@@ -5,7 +5,7 @@ They are spelt out for whole vectors of neighbours, and the compiler drops the l
 
 from collections.abc import Iterable
 
-from caffepy.backends.cuda.kernels.windows import Output, Pixels
+from caffepy.backends.cuda.kernels.pixels import Output, Pixels
 from caffepy.backends.cuda.program import Program
 from caffepy.backends.tensors import Tensor
 from caffepy.graph import expr, ops

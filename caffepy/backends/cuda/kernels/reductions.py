@@ -12,7 +12,7 @@ from caffepy.graph import expr, ops
 from caffepy.graph.core import Shape
 from caffepy.graph.expr import Expr
 
-_BLOCKS_PER_PROCESSOR = 2
+BLOCKS_PER_PROCESSOR = 2
 _LEAST_TERMS, _MOST_UNSHARED_TERMS = 8, 32
 _TERMS_AT_ONCE = 4
 _LINE, _SECTOR = 8, 2
@@ -106,13 +106,13 @@ def reduce(
     kept, reduced = _axes(tensors, [axis for axis in range(len(shape)) if axis not in axes]), _axes(tensors, axes)
     by_column = kept[0][0] > 1 and abs(kept[0][1][0]) <= abs(reduced[0][1][0] or math.inf)
     uneven = kind == "moments" and not by_column and formula.args[2].operands  # Its lanes' counts would differ.
-    k = Source(1 if uneven else lanes_for((kept if by_column else reduced)[0][0], operands), _BLOCKS_PER_PROCESSOR)
+    k = Source(1 if uneven else lanes_for((kept if by_column else reduced)[0][0], operands), BLOCKS_PER_PROCESSOR)
     columns, length = (math.prod(size for size, _ in part) for part in (kept, reduced))
     columns, length = (columns // k.lanes, length) if by_column else (columns, length // k.lanes)
     line = _SECTOR if columns * length <= _FEW_VECTORS else _LINE
     sharers = min(_power_of_two(length), THREADS // min(line, _power_of_two(columns)) if by_column else THREADS)
     blocks, terms = -(-columns * sharers // THREADS), -(-length // sharers)
-    chunks = min(max(1, _BLOCKS_PER_PROCESSOR * program.processors // blocks), terms // _LEAST_TERMS)
+    chunks = min(max(1, BLOCKS_PER_PROCESSOR * program.processors // blocks), terms // _LEAST_TERMS)
     chunks = chunks if terms > _MOST_UNSHARED_TERMS else 1
 
     ends = [x.broadcast((1, *x.shape)) for x in along(kept, tensors)[1 + count :]]
@@ -141,6 +141,10 @@ def _combine_in_block(k: Source, kind: _Kind, terms: Sequence[str], share: str, 
             k.line(*map(kind.merged, kind.grouped(terms), kind.grouped(others)))
             k.line(*(f"{row}[threadIdx.x] = {term};" for row, term in zip(rows, terms, strict=True)))
     return rows
+
+
+def sum_in_block(k: Source, terms: Sequence[str], share: str, sharers: int, step: int) -> None:
+    _combine_in_block(k, _KINDS["sum"], terms, share, k.number(sharers), k.number(step))
 
 
 def _stage(
