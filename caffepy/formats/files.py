@@ -120,6 +120,13 @@ def check_message_size(path: PathLike, size: int, action: str, help: str) -> Non
         raise FileError(f"cannot {action} {path}: {sizes}", help=help)
 
 
+def same_file(first: PathLike, second: PathLike) -> bool:
+    """Neither has to exist. Where a file system ignores case, two names may differ and still be one file."""
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
 def check_writable(path: PathLike, help: str = "") -> None:
     """So that a long job fails before it starts, rather than at its end."""
     probe = partial_name(Path(os.path.realpath(_named(path))))

@@ -1,6 +1,5 @@
 """Upgrading a net, making it a deploy net and folding it, with the checks before anything is written."""
 
-import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence, Set
 from itertools import cycle
@@ -34,10 +33,6 @@ class Request(NamedTuple):
 
 def _declared_shapes(spec: pb.LayerParameter) -> dict[str, Shape]:
     return {top: tuple(shape.dim) for top, shape in zip(spec.top, cycle(spec.input_param.shape), strict=False)}
-
-
-def _same_file(first: Path, second: Path) -> bool:
-    return os.path.realpath(first) == os.path.realpath(second)
 
 
 class _Conversion:
@@ -167,7 +162,7 @@ def _save(net: Net, path: Path) -> None:
 def convert(source: Path, output: Path, request: Request, note: Callable[[str], None]) -> list[str]:
     """Returns lines about the result."""
     weights = [path for path in (request.weights, request.weights_out) if path]
-    if clashes := [path for path in weights if _same_file(path, output) or _same_file(path, source)]:
+    if clashes := [path for path in weights if files.same_file(path, output) or files.same_file(path, source)]:
         raise InputError(f"{clashes[0]} cannot be both a net and its weights")
     files.check_text_output(output)
     if request.weights_out:

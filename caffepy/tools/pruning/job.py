@@ -1,7 +1,6 @@
 """One run of the command: check, prune, write, and measure."""
 
 import gc
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
@@ -111,11 +110,11 @@ class Job:
         request = self._request
         if request.compact and weightsfile.container_named_by(request.output) not in weightsfile.CAN_BE_COMPACT:
             raise FileError(f"cannot write {request.output}: only .npz and .safetensors files can be compact")
-        taken = {*map(os.path.realpath, request.nets), *map(os.path.realpath, request.setup.inputs)}
+        taken: list[Path | str] = [*request.nets, *request.setup.inputs]
         for path in (request.output, *self._texts, *self._cards, *filter(None, [request.plot])):
-            if os.path.realpath(path) in taken:
+            if any(files.same_file(path, other) for other in taken):
                 raise FileError(f"{path} would be overwritten, and it is needed", help="give OUT another name")
-            taken.add(os.path.realpath(path))
+            taken.append(path)
             files.check_writable(path)
         for path in (*self._texts, *self._cards):
             if path.exists() and not (path.is_file() and path.read_bytes().startswith(_MARK.encode())):
