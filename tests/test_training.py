@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_close, call, layer, source
+from support import assert_close, build, call, layer, source
 from training_support import BODY, NET, make_database, weights, write_solver
 
 import caffepy
@@ -238,6 +238,20 @@ def test_twin_batch_norms_both_add_to_the_statistics_that_they_share(fused):
     solver.net.blobs["a"].data[...], solver.net.blobs["b"].data[...] = [[1], [3]], [[10], [14]]
     solver.step(1) if fused else solver.net.forward()
     assert [blob.data.item() for blob in solver.net.params["an"]] == [2 * 0.5 + 12, 2 * 0.5 + 8, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [("BatchNorm", ""), ("BatchNorm", "batch_norm_param { scale_bias: true }"), ("BN", "bn_param { momentum: 0.5 }")],
+)
+@on_each_device
+def test_an_empty_batch_leaves_the_statistics_alone(kind, fields):
+    text = source("x", 4, 3, 2, 2) + source("wanted", 4) + layer("Filter", "a", "x wanted")
+    net = build(text, layer(kind, "y", "a", fields), phase=caffepy.TRAIN)
+    net.forward(x=np.random.default_rng(0).random((4, 3, 2, 2)), wanted=np.ones(4))
+    before = weights(net)
+    assert net.forward(x=np.ones((4, 3, 2, 2)), wanted=np.zeros(4))["y"].size == 0
+    assert weights(net) == before
 
 
 @on_each_device

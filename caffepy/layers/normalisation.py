@@ -1,5 +1,7 @@
 """Layers that rescale values by statistics of their neighbours."""
 
+from collections.abc import Callable
+
 from caffepy.errors import FieldError
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Shape, Value
@@ -42,6 +44,11 @@ def _by_batch(x: Value, eps: float, *, unbiased: bool = True) -> tuple[Value, Va
     return ops.Standardize(axes)(x, mean, _inverse_deviation(variance, eps)), ops.reshape(mean, channels), reported
 
 
+def _track(layer: LayerContext, x: Value, at: int, formula: Callable[..., Expr], old: Value, *others: Value) -> None:
+    """A batch of nothing, as a Filter may leave, has no statistics to add."""
+    layer.update(at, ops.apply(formula, old, *others) if x.size else old)
+
+
 def _affine(y: Value, gain: Value, offset: Value) -> Value:
     factors = [_per_channel(ops.flatten(x, 0, x.rank), y) for x in (gain, offset)]
     return ops.apply(lambda y, gain, offset: y * gain + offset, y, *factors)
@@ -66,8 +73,8 @@ def batch_norm(layer: LayerContext, x: Value) -> Value:
     y, *moments = _by_batch(x, options.eps)
     keep = options.moving_average_fraction
     for at, moment in enumerate(moments):
-        layer.update(at, ops.apply(lambda old, new: old * keep + new, stored[at], moment))
-    layer.update(2, ops.apply(lambda old: old * keep + 1, stored[2]))
+        _track(layer, x, at, lambda old, new: old * keep + new, stored[at], moment)
+    _track(layer, x, 2, lambda old: old * keep + 1, stored[2])
     return y
 
 
@@ -86,7 +93,7 @@ def _nvcaffe_batch_norm(layer: LayerContext, x: Value, channels: Shape) -> Value
         y, *moments = _by_batch(x, eps)
         keep = ops.apply(lambda first: where(first > 0, 0, options.moving_average_fraction), layer.is_first_pass())
         for at, moment in enumerate(moments):
-            layer.update(at, ops.apply(lambda old, new, keep: old * keep + new * (1 - keep), stored[at], moment, keep))
+            _track(layer, x, at, lambda old, new, keep: old * keep + new * (1 - keep), stored[at], moment, keep)
     return _affine(y, gain, offset)
 
 
@@ -123,7 +130,7 @@ def _pspnet_bn(layer: LayerContext, x: Value, shape: Shape) -> Value:
     y, *moments = _by_batch(x, options.eps, unbiased=False)
     keep = options.momentum
     for at, (old, new) in enumerate(zip(stored, moments, strict=True), 2):
-        layer.update(at, ops.apply(lambda old, new: old * keep + new * (1 - keep), old, ops.reshape(new, shape)))
+        _track(layer, x, at, lambda old, new: old * keep + new * (1 - keep), old, ops.reshape(new, shape))
     return _affine(y, gain, offset)
 
 
