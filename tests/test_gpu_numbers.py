@@ -129,6 +129,22 @@ def test_rectified_batch_norms_with_a_shortcut(seed, training_folder):
         assert_close(*(blob.data for blob in blobs))
 
 
+@pytest.mark.parametrize("joins", ["MAX:b a,PROD:a c,SUM:d c,PROD:c e", "SUM:a b,PROD:c c,PROD:d a,MAX:e c"])
+def test_formulas_that_share_their_parts(joins, training_folder):
+    """Recomputing one in its readers may take another out of them."""
+    inner = "inner_product_param { num_output: 8 }"
+    text = source("x", 2, 8) + layer("InnerProduct", "a", "x", inner) + layer("InnerProduct", "b", "x", inner)
+    for name, (operation, bottoms) in zip("cdef", (join.split(":") for join in joins.split(",")), strict=True):
+        text += layer("Eltwise", name, bottoms, f"eltwise_param {{ operation: {operation} }}")
+    path = write_solver(net=text + layer("InnerProduct", "y", "f", f"{inner} loss_weight: 1"))
+    solvers = caffepy.get_solver(path), caffepy.get_solver(path, precision="fp64", device="cpu")
+    for solver in solvers:
+        randomise(solver.net)
+        solver.step(1)
+    for name in "ab":
+        assert_close(*(solver.net.params[name][0].diff for solver in solvers), 1e-4, name)
+
+
 @pytest.mark.parametrize("shape", [(64, 8, 20, 20), (64, 1, 40, 40), (3, 5)])
 @pytest.mark.parametrize("after_convolution", [False, True])
 def test_batch_statistics_lose_no_digits_to_a_large_mean(shape, after_convolution):

@@ -6,6 +6,7 @@ A training step has several for each parameter, and each would take longer to st
 import heapq
 import math
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -21,13 +22,14 @@ _MOST_TRAFFIC = 2**26
 """The members' buffers are all alive at once."""
 
 
-def _job_type(work: Compiled) -> np.dtype[np.void]:
-    kinds = [{"int": "i4", "float": "f4"}.get(parameter.split()[0], "u8") for parameter in work.parameters]
-    return np.dtype([*zip(work.names, kinds, strict=True), ("first", "u4"), ("columns", "u4")], align=True)
+@lru_cache(maxsize=256)
+def _job_type(parameters: tuple[str, ...]) -> np.dtype[np.void]:
+    fields = [(f"p{at}", {"int": "i4", "float": "f4"}.get(x.split()[0], "u8")) for at, x in enumerate(parameters)]
+    return np.dtype([*fields, ("first", "u4"), ("columns", "u4")], align=True)
 
 
 def _capacity(work: Compiled) -> int:
-    return min(_MOST_JOBS, _PARAMETER_BYTES // _job_type(work).itemsize)
+    return min(_MOST_JOBS, _PARAMETER_BYTES // _job_type(work.parameters).itemsize)
 
 
 class Batch(Kernel):
@@ -60,7 +62,7 @@ work({{own % job.columns, own / job.columns}}, {", ".join(f"job.{name}" for name
 
     def arguments(self, addresses: Sequence[int]) -> tuple[Any, ...]:
         """CuPy passes an array of one element by value."""
-        table = np.zeros(1, [("all", _job_type(self._works[0]), (_capacity(self._works[0]),))])
+        table = np.zeros(1, [("all", _job_type(self._works[0].parameters), (_capacity(self._works[0]),))])
         jobs, written, read = table["all"][0], 0, sum(writes for writes, _ in self._sizes)
         jobs["first"] = self.grid[0]
         for at, (work, first, (writes, reads)) in enumerate(zip(self._works, self._firsts, self._sizes, strict=True)):

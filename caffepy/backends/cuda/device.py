@@ -102,12 +102,13 @@ class Device:
             raise DeviceError("a GPU cannot be used after a fork", help='start processes by "spawn"')
         self._lock.acquire()
         try:
-            self._entered.append(self._select())
+            before = self._select()
+            self.stream.__enter__()
         except BaseException as error:
             self._lock.release()
             self._explain(error)
             raise
-        self.stream.__enter__()
+        self._entered.append(before)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -68,7 +68,8 @@ def recompute(outputs: Sequence[Value]) -> list[Value]:
         for source in value.inputs:
             readers[source][value] = None
     for value in filter(forms.__contains__, order):
-        own = readers[value]
+        # Sparing may have taken it out of some readers already.
+        own = [reader for reader in readers[value] if reader not in forms or value in forms[reader].operands]
         if value not in kept and all(forms.can_inline(value, reader) for reader in own):
             tried = {reader: forms.spared(reader, forms[reader].inlined(value, forms[value])) for reader in own}
             if all(len(form.large(value.size)) <= len(forms[x].large(value.size)) for x, form in tried.items()):
