@@ -11,7 +11,7 @@ from caffepy.backends.tensors import FP32, Tensor, common_order
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Shape, Value
 from caffepy.graph.expr import Expr
-from caffepy.graph.passes.fusion import WithPrologue
+from caffepy.graph.passes.fusion import Chain, WithPrologue, merge
 
 _MOST_RESULTS = 8
 Reduction = ops.Reduce | WithPrologue | Moments
@@ -60,14 +60,11 @@ def summed_at_once(lowering: Lowering, value: Value) -> bool:
 
 def reduce(lowering: Lowering, op: Reduction, value: Value, stored: Value | None = None) -> Tensor:
     kind, axes, formula = _parts(op)
-    sources, count = list(value.inputs), len(expr.unbundled(formula))
+    sources, count = value.inputs, len(expr.unbundled(formula))
     results = [lowering.bundled.get((value, at)) for at in range(count)] if formula.kind == "bundle" else [value]
     if stored and isinstance(stored.op, ops.Elementwise):
-        sources = list(dict.fromkeys([*stored.inputs, *(x for x in sources if x is not stored)]))
-        terms = {x: expr.operand(at) for at, x in enumerate(sources)}
-        terms[stored] = expr.substitute(stored.op.formula, tuple(terms[x] for x in stored.inputs))
-        formula = expr.substitute(formula, tuple(terms[x] for x in value.inputs))
-        formula = expr.bundle(*expr.unbundled(formula), terms[stored])
+        with_stored = expr.bundle(*expr.unbundled(expr.shifted(formula)), strided.COPY)
+        formula, sources, _ = merge(with_stored, (stored, *sources), {stored: Chain(stored.op.formula, stored.inputs)})
     operands = [*map(lowering.tensor, sources)]
     order = common_order(operands, ops.Elementwise(formula).shape(*[x.shape for x in operands]))
     formulas, further = _followers(lowering, {x: expr.operand(at) for at, x in enumerate(results) if x}, count)

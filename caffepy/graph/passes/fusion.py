@@ -52,10 +52,10 @@ class WithPrologue(Op):
         return xp.stack(results).reshape(self.shape(*[array.shape for array in arrays]))
 
 
-class _Chain(NamedTuple):
+class Chain(NamedTuple):
     formula: Expr
     operands: tuple[Value, ...]
-    core: Value | None
+    core: Value | None = None
     """The operand that would take the formula as its epilogue."""
 
     def hoisted(self) -> tuple[Expr, tuple[Expr, ...]]:
@@ -74,7 +74,8 @@ def _suits_epilogue(operand: Shape, result: Shape) -> bool:
     return max(pixels) == 1 or pixels == (result[0], *result[2:])
 
 
-def _merge(formula: Expr, inputs: Sequence[Value], inlined: dict[Value, _Chain], core: Value | None) -> _Chain:
+def merge(formula: Expr, inputs: Sequence[Value], inlined: dict[Value, Chain], core: Value | None = None) -> Chain:
+    """The formula of these inputs, with the chains of some put in their place."""
     positions: dict[Value, Expr] = {core: expr.operand(0)} if core else {}
 
     def operand(value: Value) -> Expr:
@@ -84,23 +85,23 @@ def _merge(formula: Expr, inputs: Sequence[Value], inlined: dict[Value, _Chain],
         expr.substitute(inlined[x].formula, tuple(map(operand, inlined[x].operands))) if x in inlined else operand(x)
         for x in inputs
     )
-    return _Chain(expr.substitute(formula, terms), tuple(positions), core)
+    return Chain(expr.substitute(formula, terms), tuple(positions), core)
 
 
-def _extend(value: Value, formula: Expr, open_chains: dict[Value, _Chain], position: dict[Value, int]) -> _Chain:
+def _extend(value: Value, formula: Expr, open_chains: dict[Value, Chain], position: dict[Value, int]) -> Chain:
     """The longest chain that ends in this value. It takes over at most one core: the latest."""
     available = {x: open_chains[x] for x in value.inputs if x in open_chains and x.shape == value.shape}
     plain = {x: chain for x, chain in available.items() if chain.core is None}
     if cored := [x for x in available if x not in plain]:
         last = max(cored, key=position.__getitem__)
-        chain = _merge(formula, value.inputs, {**plain, last: available[last]}, available[last].core)
+        chain = merge(formula, value.inputs, {**plain, last: available[last]}, available[last].core)
         if is_cheap(chain.hoisted()[0]) and all(_suits_epilogue(x.shape, value.shape) for x in chain.operands):
             return chain
-    chain = _merge(formula, value.inputs, plain, None)
-    return chain if len(chain.formula.parts) < _LARGEST_FORMULA else _merge(formula, value.inputs, {}, None)
+    chain = merge(formula, value.inputs, plain)
+    return chain if len(chain.formula.parts) < _LARGEST_FORMULA else merge(formula, value.inputs, {})
 
 
-def _recomputable(value: Value, chain: _Chain, readers: set[Value]) -> bool:
+def _recomputable(value: Value, chain: Chain, readers: set[Value]) -> bool:
     """Whether each reader can work it out from one other value, for less than it would cost to store."""
     if not all(
         isinstance(x.op, ops.Reduce) or (isinstance(x.op, ops.Elementwise) and x.shape == value.shape) for x in readers
@@ -123,8 +124,8 @@ def fuse(outputs: Sequence[Value], takes_epilogue: Callable[[Value], bool]) -> l
         for source in value.inputs:
             readers[source].add(value)
     needed = set(outputs)
-    chains: dict[Value, _Chain] = {}
-    open_chains: dict[Value, _Chain] = {}
+    chains: dict[Value, Chain] = {}
+    open_chains: dict[Value, Chain] = {}
     for value in order:
         private = len(readers[value]) == 1 and value not in needed
         if isinstance(value.op, ops.Elementwise):
@@ -135,7 +136,7 @@ def fuse(outputs: Sequence[Value], takes_epilogue: Callable[[Value], bool]) -> l
             if value.inputs[0] in open_chains and not open_chains[value.inputs[0]].core:
                 chains[value] = open_chains[value.inputs[0]]
         elif private and takes_epilogue(value):
-            open_chains[value] = _Chain(expr.operand(0), (value,), value)
+            open_chains[value] = Chain(expr.operand(0), (value,), value)
 
     for value in reversed(order):
         if value in needed:
@@ -153,7 +154,7 @@ def fuse(outputs: Sequence[Value], takes_epilogue: Callable[[Value], bool]) -> l
     return [new.get(value, value) for value in outputs]
 
 
-def _build(chain: _Chain, operands: list[Value], shape: Shape) -> Value:
+def _build(chain: Chain, operands: list[Value], shape: Shape) -> Value:
     formula, hoisted = chain.hoisted()
     constants = [pruned(known, operands) for known in hoisted]
     result = pruned(formula, [*operands, *constants])
