@@ -19,6 +19,14 @@ def pair(text, seed=0, **options):
     return [randomise(build(text, **own), seed) for own in (options, {"precision": "fp64", "device": "cpu"})]
 
 
+def stepped_pair(path, steps=1, seed=0, **options):
+    solvers = caffepy.get_solver(path, **options), caffepy.get_solver(path, precision="fp64", device="cpu")
+    for solver in solvers:
+        randomise(solver.net, seed)
+        solver.step(steps)
+    return solvers
+
+
 def assert_same(text, seed=0, tolerance=5e-5, **options):
     """Forward, twice more as a CUDA graph, and backward."""
     nets = net, expected = pair("force_backward: true\n" + text, seed, **options)
@@ -119,10 +127,7 @@ def test_rectified_batch_norms_with_a_shortcut(seed, training_folder):
     text += normalised("b", "a") + layer("Eltwise", "c", "a b") + layer("ReLU", "rc", "c", tops="c")
     text += normalised("d", "c") + layer("TanH", "e", "d") + layer("Reduction", "loss", "e", "loss_weight: 1e-3")
     path = write_solver(net=text)
-    solvers = caffepy.get_solver(path), caffepy.get_solver(path, precision="fp64", device="cpu")
-    for solver in solvers:
-        randomise(solver.net, seed)
-        solver.step(1)
+    solvers = stepped_pair(path, seed=seed)
     for name in ("a", "a/scale", "b", "b/scale"):
         assert_close(*(solver.net.params[name][0].diff for solver in solvers), 1e-4, name)
     for blobs in zip(*(solver.net.params["b/norm"] for solver in solvers), strict=True):
@@ -137,10 +142,7 @@ def test_formulas_that_share_their_parts(joins, training_folder):
     for name, (operation, bottoms) in zip("cdef", (join.split(":") for join in joins.split(",")), strict=True):
         text += layer("Eltwise", name, bottoms, f"eltwise_param {{ operation: {operation} }}")
     path = write_solver(net=text + layer("InnerProduct", "y", "f", f"{inner} loss_weight: 1"))
-    solvers = caffepy.get_solver(path), caffepy.get_solver(path, precision="fp64", device="cpu")
-    for solver in solvers:
-        randomise(solver.net)
-        solver.step(1)
+    solvers = stepped_pair(path)
     for name in "ab":
         assert_close(*(solver.net.params[name][0].diff for solver in solvers), 1e-4, name)
 
@@ -148,7 +150,7 @@ def test_formulas_that_share_their_parts(joins, training_folder):
 @pytest.mark.parametrize("shape", [(64, 8, 20, 20), (64, 1, 40, 40), (3, 5)])
 @pytest.mark.parametrize("after_convolution", [False, True])
 def test_batch_statistics_lose_no_digits_to_a_large_mean(shape, after_convolution):
-    """Which puts the channels last. In float32, the mean square less the squared mean would be noise here."""
+    """In float32, the mean square less the squared mean would be noise. A convolution puts the channels last."""
     text = source("x", *shape)
     if after_convolution and len(shape) == 4:
         text += convolution(f"num_output: {shape[1]} kernel_size: 1", name="a", bottom="x")
@@ -184,10 +186,7 @@ def test_more_parameters_than_a_batch_of_launches_holds(precision, training_fold
             "InnerProduct", f"a{at + 1}", f"a{at // 9}", f"inner_product_param {{ {sizes} }} loss_weight: 0.1"
         )
     path = write_solver("base_lr: 0.001 clip_gradients: 50", text)
-    solvers = caffepy.get_solver(path, precision=precision), caffepy.get_solver(path, precision="fp64", device="cpu")
-    for solver in solvers:
-        randomise(solver.net)
-        solver.step(4)
+    solvers = stepped_pair(path, 4, precision=precision)
     for name in solvers[0].net.params:
         for blobs in zip(*(solver.net.params[name] for solver in solvers), strict=True):
             assert_close(*(blob.diff for blob in blobs), 8 * ROUNDING.get(precision, 1e-6), name)

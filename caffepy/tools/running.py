@@ -111,7 +111,7 @@ class Job:
         info = stages.info if stages else ""
         self._inputs = Inputs(arguments, shapes, recipe.over(own.recipe), info) if arguments else None
         read = filter(None, [weights_path, *(self._inputs.array_files if self._inputs else ())])
-        if output and any(files.same_file(output, path) for path in read):
+        if output and output.exists() and any(files.same_file(output, path) for path in read):
             raise FileError(f"{output} would be overwritten, and it is needed", help="give -o another name")
         decodes = stages and stages.chances and not blobs and self._inputs and self._inputs.derived_info
         self._stages = stages if decodes else None

@@ -58,10 +58,8 @@ def slide_call(
 def slide(lowering: Lowering, kind: str, window: ops.Window, x: Tensor, weights: Value | None, output: Output) -> None:
     program, width = lowering.program, output.tensor.shape[-1]
     rows, cost = output.pixels // width, pixel_cost(window, x.shape[1], program.lanes)
-    call, cost = (
-        slide_call(lowering, kind, window, x, weights, output, rows),
-        cost * (weights.shape[1] if weights else 1),
-    )
+    cost *= weights.shape[1] if weights else 1
+    call = slide_call(lowering, kind, window, x, weights, output, rows)
     program.run_items(call, *((rows, width * cost) if small_window(window) else (output.pixels, 4 * cost)))
 
 

@@ -46,8 +46,8 @@ def slide(program: Program, kind: str, window: ops.Window, x: Tensor, weights: T
         if repeats_edges:
             value = k.let("const Lanes", source.load([frame.image, frame.channel, *nearest(k, met, x.shape[2:])]))
         else:
-            fetched = source.load([frame.image, frame.channel, *met])
-            k.line(f"if ({inside(k, met, x.shape[2:])}) {(value := k.let('Lanes', start))} = {fetched};")
+            value = k.let("Lanes", start)
+            k.line(f"if ({inside(k, met, x.shape[2:])}) {value} = {source.load([frame.image, frame.channel, *met])};")
         for at, total in enumerate(sums):
             tap = f"{taps[-1]} - {at * step}"
             with k.block(f"if (unsigned({tap}) < {count})"):
