@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from caffepy.backends.cuda import device
@@ -129,6 +130,10 @@ def _operations(problem: Problem) -> list[Descriptor]:
     return operations
 
 
+def _engine(graph: Descriptor, number: int) -> Descriptor:
+    return Descriptor("ENGINE", OPERATION_GRAPH=_descriptors(graph), GLOBAL_INDEX=("INT64", number))
+
+
 def _is_fast(problem: Problem, engine: Descriptor) -> bool:
     on_tensor_cores = NUMBERS["NUMERICAL_NOTE_TENSOR_CORE"] in engine.get("NUMERICAL_NOTE", "NUMERICAL_NOTE", 32)
     return on_tensor_cores == (problem.precision != "fp32")
@@ -155,31 +160,53 @@ class Cudnn:
         except Refused as error:
             raise DeviceError(error.message, help="it has to match CuPy's CUDA version") from None
 
-    def _graph(self, problem: Problem) -> Attribute:
+    def _graph(self, problem: Problem) -> Descriptor:
         if len(problem.window.kernel) > 3:
             raise Refused("too many axes")
         operations = _descriptors(*_operations(problem))
-        return _descriptors(Descriptor("OPERATIONGRAPH", OPS=operations, HANDLE=("HANDLE", self._handle)))
+        return Descriptor("OPERATIONGRAPH", OPS=operations, HANDLE=("HANDLE", self._handle))
 
     def engines(self, problem: Problem) -> Iterator[Engine]:
-        """The most promising first."""
-        for mode in ("HEUR_MODE_A", *["HEUR_MODE_FALLBACK"] * problem.is_bare):
-            with suppress(Refused):
-                advice = Descriptor("ENGINEHEUR", OPERATION_GRAPH=self._graph(problem), MODE=("HEUR_MODE", mode))
-                for configuration in advice.parts("RESULTS", "ENGINECFG", _MOST_CONFIGURATIONS):
-                    with suppress(Refused):
-                        (engine,) = configuration.parts("ENGINE", "ENGINE")
-                        if _suits(problem, engine):
-                            knobs = [
-                                knob.get("KNOB_TYPE", "KNOB_TYPE") + knob.get("KNOB_VALUE", "INT64")
-                                for knob in configuration.parts("KNOB_CHOICES", "KNOB_CHOICE", 32)
-                            ]
-                            choice = [*engine.get("GLOBAL_INDEX", "INT64"), knobs]
-                            yield self._planned(problem, engine, configuration, choice)
+        """The most promising first.
+
+        Mode A answers at once, but may overlook the tensor cores. For large kernels in half precision it has no advice,
+        and B has none for their weights' gradient. The fallback has no tensor cores.
+        """
+        yield from takewhile(lambda engine: engine.is_fast, self._advised(problem, "A"))
+        yield from self._advised(problem, "B")
+        if problem.is_bare and problem.precision != "fp32":
+            yield from self._on_tensor_cores(problem)
+        if problem.is_bare:
+            yield from self._advised(problem, "FALLBACK")
+
+    def _advised(self, problem: Problem, mode: str) -> Iterator[Engine]:
+        with suppress(Refused):
+            graph = _descriptors(self._graph(problem))
+            advice = Descriptor("ENGINEHEUR", OPERATION_GRAPH=graph, MODE=("HEUR_MODE", f"HEUR_MODE_{mode}"))
+            for configuration in advice.parts("RESULTS", "ENGINECFG", _MOST_CONFIGURATIONS):
+                with suppress(Refused):
+                    (engine,) = configuration.parts("ENGINE", "ENGINE")
+                    if _suits(problem, engine):
+                        knobs = [
+                            knob.get("KNOB_TYPE", "KNOB_TYPE") + knob.get("KNOB_VALUE", "INT64")
+                            for knob in configuration.parts("KNOB_CHOICES", "KNOB_CHOICE", 32)
+                        ]
+                        choice = [*engine.get("GLOBAL_INDEX", "INT64"), knobs]
+                        yield self._planned(problem, engine, configuration, choice)
+
+    def _on_tensor_cores(self, problem: Problem) -> Iterator[Engine]:
+        """All such engines with their default knobs, the newest first."""
+        with suppress(Refused):
+            graph = self._graph(problem)
+            for number in reversed(range(*graph.get("ENGINE_GLOBAL_COUNT", "INT64"))):
+                with suppress(Refused):
+                    engine = _engine(graph, number)
+                    if _is_fast(problem, engine) and _suits(problem, engine):
+                        yield self.restore(problem, [number, []])
 
     def restore(self, problem: Problem, choice: Any) -> Engine:
         number, settings = choice
-        engine = Descriptor("ENGINE", OPERATION_GRAPH=self._graph(problem), GLOBAL_INDEX=("INT64", number))
+        engine = _engine(self._graph(problem), number)
         knobs = [Descriptor("KNOB_CHOICE", KNOB_TYPE=("KNOB_TYPE", a), KNOB_VALUE=("INT64", b)) for a, b in settings]
         chosen = {"ENGINE": _descriptors(engine)} | ({"KNOB_CHOICES": _descriptors(*knobs)} if knobs else {})
         return self._planned(problem, engine, Descriptor("ENGINECFG", "", **chosen), choice)
