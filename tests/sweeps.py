@@ -1,6 +1,7 @@
 """Calls a function on many seeds in a child process, so that a crash or a hang costs one seed."""
 
 import faulthandler
+import gc
 import multiprocessing
 import resource
 import signal
@@ -20,6 +21,7 @@ class Outcome(NamedTuple):
 
 
 def _work(function, seeds, seconds, pipe, log):
+    gc.freeze()  # Freeing the parent's garbage, such as an ONNX Runtime session, could wait for threads that are gone.
     used = int(next(line for line in open("/proc/self/status") if line.startswith("VmData")).split()[1]) * 1024  # noqa: SIM115
     resource.setrlimit(resource.RLIMIT_DATA, (used + _MOST_MEMORY,) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -176,6 +176,49 @@ def test_cudnn_has_a_fused_engine_for_every_convolution_of_the_classic_nets(name
     assert all(own.groups == 2 for own in refused), "AlexNet's may have to be split"
 
 
+@pytest.mark.parametrize("direction", "yxw")
+@pytest.mark.parametrize(
+    ("x", "w"), [((1, 512, 22, 22), (4096, 512, 7, 7)), ((1, 128, 36, 36, 20), (128, 128, 5, 5, 5))]
+)
+def test_large_kernels_get_tensor_cores_in_half_precision(x, w, direction):
+    """FCN's and V-Net's, for which cuDNN has no quick advice."""
+    ones = (1,) * len(w[2:])
+    window = ops.Window(w[2:], ones, (0,) * len(ones), ones)
+    asked = problem.Problem(direction, "fp16", x, w, (1, w[0], *window.output(x[2:])), window, 1, w[0])
+    with build(BRANCHES).engine.backend.device:
+        assert next(cudnn.Cudnn().engines(asked)).is_fast
+
+
+def test_pooling_over_given_regions_is_one_graph(counts):
+    fields = "roi_pooling_param { pooled_h: 2 pooled_w: 2 }"
+    net = build(source("x", 1, 8, 6, 6), source("regions", 3, 5), layer("ROIPooling", "y", "x regions", fields))
+    for _ in range(3):
+        counts.clear()
+        net.forward(x=np.ones((1, 8, 6, 6)), regions=np.tile([0, 1, 1, 4, 5], (3, 1)))
+    assert counts["graphs"] == counts["waits"] == 1
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        layer("Pooling", "mean", "a", "pooling_param { pool: AVE global_pooling: true }")
+        + convolution("raw", "mean", "kernel_size: 1") + layer("Sigmoid", "gate", "raw")
+        + layer("Axpy", "b", "gate a a"),
+        layer("Pooling", "p", "x", "pooling_param { kernel_size: 2 stride: 2 }", "p mask")
+        + convolution("q", "p") + layer("Upsample", "up", "q mask") + layer("Eltwise", "b", "a up"),
+        layer("Interp", "b", "a", "interp_param { zoom_factor: 2 }"),
+    ],
+    ids=["gate", "unpooling", "interpolation"],
+)  # fmt: skip
+def test_maps_between_two_convolutions_stay_in_half_precision(between, simulation):
+    text = source("x", 1, 16, 40, 40) + convolution("a", "x") + between + convolution("y", "b")
+    nets = [randomise(build(text, **options)) for options in ({"precision": "fp16"}, {"device": "cpu"})]
+    launches = simulation.plans.program(nets[0], nets[0].forward).launches
+    written = [launch.tensors[0] for launch in launches[:-1] if launch.tensors[0].size >= 16 * 40 * 40]
+    assert {x.buffer.number_type for x in written} == {"fp16"}
+    assert_close(*(net.forward()["y"] for net in nets), 2**-8)
+
+
 def step_launches(simulation, name, precision):
     """At batch 64 on an H100, planned and not run."""
     text = (BENCHMARKS / f"{name}.prototxt").read_text().replace("dim: [1,", "dim: [64,")

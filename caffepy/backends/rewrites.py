@@ -47,6 +47,11 @@ class PoolDivisors(Op):
         return xp.broadcast_to(self.pool.divisors(arrays[0].shape), self.shape(arrays[0].shape))
 
 
+def is_depthwise(op: Op, weights: Shape) -> bool:
+    """Whether it is a convolution, in any direction, that keeps each channel to itself."""
+    return getattr(op, "groups", 0) == weights[0] and weights[1] == 1
+
+
 def _averaged(op: ops.Pool, x: Value, sums: Value) -> Value:
     window = op.window_on(x.shape)
     last_starts = [(size - 1) * stride for size, stride in zip(sums.shape[2:], window.stride, strict=True)]
@@ -72,6 +77,20 @@ def pool_gradient(op: ops.Pool, value: Value) -> Value:
     if op.kind == "average":
         return ops.PoolGradient(replace(op, kind="sum"))(x, _averaged(op, x, upstream))
     return ops.broadcast(upstream, x.shape) if op.kind == "sum" and _is_global(op, x) else value
+
+
+def unpool(op: ops.Scatter, value: Value) -> Value:
+    """Sending values back to the winners of windows that do not overlap is what the pooling's gradient does."""
+    x, places = value.inputs
+    if not (isinstance(places.op, ops.Reshape) and isinstance(winner := places.inputs[0].op, ops.PoolWinner)):
+        return value
+    pooling, (mask,) = replace(winner.pool, all_ties=False), places.inputs
+    (pooled,) = mask.inputs
+    window = pooling.window_on(pooled.shape)
+    apart = all(map(operator.le, window.extent, window.stride))
+    if not apart or op.axis != 2 or value.shape != (*pooled.shape[:2], math.prod(pooled.shape[2:])):
+        return value
+    return ops.flatten(ops.PoolGradient(pooling)(pooled, ops.reshape(x, mask.shape)), 2, pooled.rank)
 
 
 def top_index(op: ops.TopIndices, x: Value) -> Value:

@@ -79,7 +79,7 @@ def suppress(g: Translator, op: ops.Suppress, y: Value, boxes: Value, scores: Va
     marks = _survivors(g, op, corners, g("Reshape", best, g("Concat", [-1, 1], count, axis=0)))
     # Distinct keys, since not every runtime's TopK keeps equals in order.
     keys = g("Reshape", marks, g("Shape", places)) * (count - g.count_to(count)).floats()
-    survives, order = _best(g, keys, 2, None)
+    survives, order = _best(g, keys, 2, op.most_survivors)
     return g("Where", survives > 0.0, g("GatherElements", places, order, axis=2), -1).floats()
 
 

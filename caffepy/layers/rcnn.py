@@ -105,8 +105,10 @@ def _propose(
     past = [ops.apply(lambda end: end + 1, end) for end in (x2, y2)]
     boxes = ops.reshape(ops.concat([x1, y1, *past], 0), (1, 1, 4, x1.size))
     ranking = ops.reshape(ops.apply(unless_small, chances, *corners, zoom), (1, 1, x1.size))
-    survivors = ops.Suppress(-math.inf, options.pre_nms_topn or None, options.nms_thresh, 1)(boxes, ranking)
-    survivors = ops.take(ops.flatten(survivors, 0, 3), [(0, options.post_nms_topn or None, 1)])
+    suppress = ops.Suppress(
+        -math.inf, options.pre_nms_topn or None, options.nms_thresh, 1, options.post_nms_topn or None
+    )
+    survivors = ops.flatten(suppress(boxes, ranking), 0, 3)
     found = ops.apply(lambda at: where(at < 0, 0, 1), survivors)
     regions, chances = (
         rows_at(ops.concat([ops.align(column, 0, 2) for column in columns], 1), survivors)

@@ -26,7 +26,9 @@ extern struct Index { unsigned x, y; } blockIdx, threadIdx;
 extern "C" {
 void __syncthreads();
 float fabsf(float), sqrtf(float), expf(float), logf(float), tanhf(float), truncf(float), powf(float, float);
+float floorf(float), ceilf(float), roundf(float);
 }
+static float __fmul_rn(float a, float b) { volatile float rounded = a * b; return rounded; }
 static float fmaxf(float a, float b) { return a > b || b != b ? a : b; }
 static float fminf(float a, float b) { return a < b || b != b ? a : b; }
 static float __fdividef(float a, float b) { return a / b; }

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from caffepy.backends.rewrites import Ordered, RowProduct, pool, pool_gradient, top_index
+from caffepy.backends.rewrites import Ordered, RowProduct, pool, pool_gradient, top_index, unpool
 from caffepy.graph import ops
 from caffepy.graph.core import Array, Value
 
@@ -112,6 +112,8 @@ def rewrite(value: Value) -> Value:
         return _product(*value.inputs)
     if isinstance(op, ops.PoolGradient):
         return pool_gradient(op.pool, value)
+    if isinstance(op, ops.Scatter):
+        return unpool(op, value)
     if isinstance(op, ops.TransposedConvolution):
         return _transposed_convolution(op, value)
     if type(op) is ops.LatticeFilter:

@@ -80,7 +80,7 @@ class CudaPass:
         self._reads = [(storage, value.shape) for value, storage in inputs.items()]
         self._writes = [(storage, value.shape) for storage, value in stored.items()]
         self._weights = [storage for storage in stored if isinstance(storage, Weights)]
-        self._checks = [(value, inputs[given]) for value in order if (given := rules.given_indices(value))]
+        self._checks = [(inputs[way[0]], way) for way in map(rules.given_indices, order) if way]
         self._dynamic_results: dict[Storage, Array] = {}
         self._weights_epoch = -1
         self._binding: mirrors.Binding | None = None
@@ -130,8 +130,10 @@ class CudaPass:
 
     def __call__(self, copies: Mapping[Storage, Storage]) -> dict[Storage, Array]:
         backend, device = self._backend, self._backend.device
-        for value, storage in self._checks:
-            value.op.compute(np, copies.get(storage, storage).read(value.shape))
+        for storage, (given, *steps) in self._checks:
+            indices = copies.get(storage, storage).read(given.shape)
+            for step in steps:
+                indices = step.op.compute(np, indices)
         if self._weights:
             Weights.about_to_change(self._weights)
         with device:

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from caffepy.backends.cuda.rewrites import is_depthwise
-from caffepy.backends.rewrites import RowProduct
+from caffepy.backends.rewrites import RowProduct, is_depthwise
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Array, Op, Shape, Value, topological
 from caffepy.graph.expr import ONE, ZERO, Expr

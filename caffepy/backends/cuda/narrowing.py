@@ -20,16 +20,17 @@ _PRODUCTS = (
 )
 _VIEWS = ops.Reshape | ops.Transpose | ops.Slice | ops.Broadcast
 _NORMS = ops.ResponseNorm | ops.ResponseNormGradient | ops.ChannelSum
-_LINEAR = _VIEWS | _NORMS | ops.Paste | ops.Pool | ops.PoolGradient | Blocked
+_PICKS = ops.Gather | ops.Scatter | ops.RegionPool
+_LINEAR = _VIEWS | _NORMS | _PICKS | ops.Paste | ops.Pool | ops.PoolGradient | Blocked
 
 
-def _degree(formula: Expr, activations: Sequence[bool]) -> int:
-    """How fast it grows with the activations among its operands. Anything above 1 may leave the range of fp16."""
+def _degree(formula: Expr, operands: Sequence[int]) -> int:
+    """How fast it grows with the activations, given how its operands do. Above 1 it may leave the range of fp16."""
 
     def step(part: Expr, degrees: list[int]) -> int:
         match part.kind:
             case "operand":
-                return activations[int(part.number)]
+                return operands[int(part.number)]
             case "where":
                 return max(degrees[1:])
             case "mul":
@@ -49,22 +50,27 @@ def _core(value: Value) -> object:
     return value.op.core if isinstance(value.op, WithEpilogue) else value.op
 
 
-def _is_activation(value: Value, known: set[Value]) -> bool:
+def _growth(value: Value, known: Mapping[Value, int]) -> int | None:
+    """The degree of an activation, which is 0 for a bounded one such as a gate. None for any other value."""
     op, given = value.op, [source in known for source in value.inputs]
+    degrees = [known.get(source, 0) for source in value.inputs]
     if isinstance(op, ops.Elementwise):
-        return any(given) and _degree(op.formula, given) <= 1
-    if isinstance(op, ops.Concat):
-        return all(given)
+        degree = _degree(op.formula, degrees)
+        return degree if any(given) and degree <= 1 else None
+    if isinstance(op, _VIEWS | ops.Concat):
+        return max(degrees) if all(given) else None
     made = isinstance(_core(value), _PRODUCTS) or (isinstance(_core(value), _LINEAR) and any(given))
-    return made and (not isinstance(op, WithEpilogue) or _degree(op.formula, [True, *given[op.arity :]]) <= 1)
+    degree = _degree(op.formula, [1, *degrees[op.arity :]]) if isinstance(op, WithEpilogue) else 1
+    return degree if made and degree <= 1 else None
 
 
 def narrow_values(outputs: Sequence[Value], readers: Mapping[Value, Sequence[Value]]) -> set[Value]:
     order = [value for value in topological(outputs) if value.inputs and not value.constant]
-    activations: set[Value] = set()
+    activations: dict[Value, int] = {}
     made: set[Value] = set()
     for value in order:
-        activations.update([value] * _is_activation(value, activations))
+        if (degree := _growth(value, activations)) is not None:
+            activations[value] = degree
         if isinstance(value.op, _PRODUCTS) or (isinstance(value.op, ops.Concat) and made.issuperset(value.inputs)):
             made.add(value)
     kept = set(outputs)

@@ -7,8 +7,7 @@ from caffepy.backends.cuda.libraries.choice import chooser
 from caffepy.backends.cuda.libraries.problem import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, Engine, Problem, stored_as
 from caffepy.backends.cuda.lowering import Lowering, is_aligned
 from caffepy.backends.cuda.program import VECTOR_BYTES, Launch, width
-from caffepy.backends.cuda.rewrites import is_depthwise
-from caffepy.backends.rewrites import RowProduct
+from caffepy.backends.rewrites import RowProduct, is_depthwise
 from caffepy.backends.tensors import Tensor, channels_last
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Op, Value
@@ -36,6 +35,7 @@ def _with_pixels(x: Tensor) -> Tensor:
 
 
 def depthwise(lowering: Lowering, op: Op, value: Value, output: Output) -> None:
+    """Our own kernels are several times as fast as cuDNN's."""
     assert isinstance(op, ops.Convolution | ops.TransposedConvolution)
     x = lowering.tensor(value.inputs[0])
     weights = lowering.arranged(value.inputs[1], (*range(1, value.rank), 0), stored_as(lowering.precision))

@@ -53,11 +53,6 @@ def has_no_values(value: Value) -> bool:
     return any(0 in x.shape for x in (value, *value.inputs))
 
 
-def is_depthwise(op: Op, weights: Shape) -> bool:
-    """These have kernels of our own, which are several times as fast as cuDNN's."""
-    return getattr(op, "groups", 1) == weights[0] > 1 == weights[1]
-
-
 def _on_blocks(op: ops.Convolution | ops.ConvolutionWeightGradient, value: Value, lanes: int) -> Value:
     """Tensor cores need whole vectors of channels, which a picture lacks. A stride supplies them, or else padding."""
     x, other = value.inputs
@@ -105,7 +100,10 @@ def rewrite(value: Value, lanes: int) -> Value:
     if isinstance(op, ops.Convolution | ops.ConvolutionWeightGradient):
         channels = value.inputs[0].shape[1]
         few = op.groups == 1 and channels <= _FEW_CHANNELS and channels % lanes and value.rank <= 5
-        return _on_blocks(op, value, lanes) if few else value
+        weights = value.inputs[1] if isinstance(op, ops.Convolution) else value
+        return _on_blocks(op, value, lanes) if few and not rewrites.is_depthwise(op, weights.shape) else value
+    if isinstance(op, ops.Scatter):
+        return rewrites.unpool(op, value)
     if isinstance(op, ops.Pool):
         return rewrites.pool(op, value)
     if isinstance(op, ops.PoolGradient):

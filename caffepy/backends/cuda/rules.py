@@ -10,15 +10,15 @@ import numpy as np
 from caffepy.backends import placement
 from caffepy.backends.cuda import products, reducing
 from caffepy.backends.cuda.epilogues import Fused
-from caffepy.backends.cuda.kernels import indexing, lattice, neighbours, reductions, regions, strided, windows
+from caffepy.backends.cuda.kernels import indexing, lattice, neighbours, ranking, reductions, regions, strided, windows
 from caffepy.backends.cuda.kernels.pixels import Output
 from caffepy.backends.cuda.lowering import Lowering
 from caffepy.backends.cuda.mirrors import LEAST_SHIPPED
-from caffepy.backends.cuda.rewrites import Blocked, Moments, has_no_values, is_depthwise
-from caffepy.backends.rewrites import RowProduct
+from caffepy.backends.cuda.rewrites import Blocked, Moments, has_no_values
+from caffepy.backends.rewrites import RowProduct, is_depthwise
 from caffepy.backends.tensors import FP32, Tensor, channels_last, common_order, natural
 from caffepy.graph import expr, ops
-from caffepy.graph.core import Op, Shape, Value
+from caffepy.graph.core import Op, Value
 from caffepy.graph.passes.fusion import WithEpilogue, WithPrologue
 
 _CHANNELWISE = (ops.Pool, ops.PoolGradient, ops.ChannelSum, ops.ResponseNorm, ops.ResponseNormGradient)
@@ -113,14 +113,28 @@ def _pool_winner(lowering: Lowering, op: ops.PoolWinner, value: Value) -> Tensor
 
 def _indexing(kernel: Callable[..., None], lowering: Lowering, op: Any, value: Value) -> Tensor:
     follows_data = isinstance(op, ops.Gather | ops.Scatter)
-    out = lowering.program.temporary(value.shape, lowering.tensor(value.inputs[0]).order if follows_data else None)
+    x = lowering.tensor(value.inputs[0])
+    out = lowering.temporary(value, x.order) if follows_data else lowering.program.temporary(value.shape)
     kernel(lowering.program, getattr(op, "axis", op), *map(lowering.tensor, value.inputs), out)
     return out
 
 
-def _regions(kernel: Callable[..., None], order: Shape, lowering: Lowering, op: Any, value: Value) -> Tensor:
-    out = lowering.program.temporary(value.shape, order)
-    kernel(lowering.program, op.kind, *map(lowering.tensor, value.inputs), out)
+def _bins(lowering: Lowering, op: ops.Bins, value: Value) -> Tensor:
+    out, (corners, maps) = lowering.program.temporary(value.shape), value.inputs
+    regions.locate_bins(lowering.program, op, maps.shape[-2:], lowering.tensor(corners), out)
+    return out
+
+
+def _region_pool(lowering: Lowering, op: ops.RegionPool, value: Value) -> Tensor:
+    (x, images, bins), out = map(lowering.tensor, value.inputs), lowering.temporary(value, (0, 2, 1))
+    regions.pool(lowering.program, op.kind, x, images, bins, out)
+    return out
+
+
+def _region_pool_gradient(lowering: Lowering, op: ops.RegionPoolGradient, value: Value) -> Tensor:
+    x, images, bins, upstream = map(lowering.tensor, value.inputs)
+    out = lowering.program.temporary(value.shape, (0, 3, 4, 1, 2))
+    regions.unpool(lowering.program, op.kind, x, images, bins, upstream, out)
     return out
 
 
@@ -142,14 +156,17 @@ def _uniform(lowering: Lowering, op: ops.Uniform, value: Value) -> Tensor:
     return out
 
 
-def given_indices(value: Value) -> Value | None:
-    """If these are a few checked indices that the caller gives as they are: that Input. The host checks it first."""
-    if not isinstance(value.op, ops.CheckedIndex) or value.size >= LEAST_SHIPPED:
-        return None
-    source = value.inputs[0]
-    while isinstance(source.op, ops.Reshape):
-        source = source.inputs[0]
-    return source if isinstance(source.op, ops.Input) else None
+def given_indices(value: Value) -> list[Value]:
+    """If these are checked indices among a few values that the caller gives: the way from that Input to here.
+
+    The host checks those before the pass, which then need not stop for them.
+    """
+    if not isinstance(value.op, ops.CheckedIndex):
+        return []
+    way = [value.inputs[0], value]
+    while isinstance(way[0].op, ops.Reshape | ops.Slice):
+        way.insert(0, way[0].inputs[0])
+    return way if isinstance(way[0].op, ops.Input) and way[0].size < LEAST_SHIPPED else []
 
 
 def _checked_index(lowering: Lowering, op: ops.CheckedIndex, value: Value) -> Tensor:
@@ -174,6 +191,7 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     Blocked: _blocked,
     Moments: reducing.reduce,
     WithPrologue: reducing.reduce,
+    ops.Bins: _bins,
     ops.CheckedIndex: _checked_index,
     ops.Elementwise: _elementwise,
     ops.Gather: partial(_indexing, indexing.gather),
@@ -181,14 +199,14 @@ _RULES: dict[type, Callable[[Lowering, Any, Value], Tensor]] = {
     ops.Paste: _paste,
     ops.PoolWinner: _pool_winner,
     ops.Reduce: reducing.reduce,
-    ops.RegionPool: partial(_regions, regions.pool, (0, 2, 1)),
-    ops.RegionPoolGradient: partial(_regions, regions.unpool, (0, 3, 4, 1, 2)),
+    ops.RegionPool: _region_pool,
+    ops.RegionPoolGradient: _region_pool_gradient,
     ops.Scatter: partial(_indexing, indexing.scatter),
     ops.ScatterAdd: partial(_indexing, indexing.scatter_add),
     ops.Simultaneous: _simultaneous,
     ops.Softmax: _softmax,
-    ops.Suppress: partial(_indexing, indexing.suppress),
-    ops.TopIndices: partial(_indexing, indexing.top_indices),
+    ops.Suppress: partial(_indexing, ranking.suppress),
+    ops.TopIndices: partial(_indexing, ranking.top_indices),
     ops.Uniform: _uniform,
 }
 

@@ -11,8 +11,8 @@ class Suppress(Op):
     """Greedy non-maximum suppression, for each image and class.
 
     Boxes are (images, 1 or classes, 4, boxes), as x1, y1, x2, y2; scores are (images, classes, boxes).
-    The candidates are the `top_k` best above `least_score`, the first of equals first. The result,
-    (images, classes, top_k), lists the survivors from best to worst, and then -1.
+    The candidates are the `top_k` best above `least_score`, the first of equals first. The result
+    lists the survivors of each image and class from best to worst, and then -1.
     """
 
     least_score: float
@@ -20,11 +20,15 @@ class Suppress(Op):
     most_overlap: float
     decay: float
     """Multiplies `most_overlap` after each survivor, while that is above 0.5."""
+    most_survivors: int | None = None
     foldable = False
 
+    def candidates(self, boxes: int) -> int:
+        return boxes if self.top_k is None else min(boxes, self.top_k)
+
     def shape(self, *shapes: Shape) -> Shape:
-        images, classes, count = shapes[1]
-        return images, classes, count if self.top_k is None else min(count, self.top_k)
+        images, classes, count = *shapes[1][:2], self.candidates(shapes[1][2])
+        return images, classes, count if self.most_survivors is None else min(count, self.most_survivors)
 
     def compute(self, xp: Any, *arrays: Array) -> Array:
         boxes, scores = arrays
@@ -40,9 +44,9 @@ class Suppress(Op):
         low, high = corners[:2], corners[2:]
         areas = (high - low).prod(0)
         worst_overlap = xp.zeros_like(areas)
-        limit, survivors = self.most_overlap, []
+        limit, survivors = self.most_overlap, list[int]()
         for at in range(len(areas)):
-            if worst_overlap[at] <= limit:
+            if worst_overlap[at] <= limit and len(survivors) != self.most_survivors:
                 survivors.append(at)
                 sides = xp.minimum(high, high[:, at, None]) - xp.maximum(low, low[:, at, None])
                 shared = sides.prod(0)

@@ -8,7 +8,7 @@ from caffepy.errors import ShapeError
 from caffepy.graph.core import FLOAT_MAX, Array, Op, Shape, Value
 from caffepy.graph.ops.leaves import zeros_like
 
-_FARTHEST = 2.0**30
+FARTHEST = 2.0**30
 _LONGEST_SIDE = 2**24
 """A longer one could round up as a float, and so let a bin reach past the map."""
 
@@ -35,7 +35,7 @@ class Bins(Op):
     def _edges(self, xp: Any, corners: Array, count: int, size: int) -> Array:
         scale, steps = xp.float32(self.scale), xp.arange(count + 1, dtype=xp.float32)
         corners = (corners if self.rounds_first else corners * scale).astype(xp.float64)
-        corners = xp.fmin(xp.fmax(xp.trunc(corners + xp.copysign(0.5, corners)), -_FARTHEST), _FARTHEST)
+        corners = xp.fmin(xp.fmax(xp.trunc(corners + xp.copysign(0.5, corners)), -FARTHEST), FARTHEST)
         first, last = corners.astype(xp.float32).T[:, :, None]
         if self.rounds_first:
             edges = steps * (xp.maximum((last + 1) * scale - first * scale, 0.1) / count) + first * scale

@@ -40,6 +40,7 @@ def suppress(
     out: Pointer,
     count: Int,
     top_k: Int,
+    places: Int,
     classes: Int,
     box_sets: Int,
     limits: Pointer,
@@ -52,7 +53,7 @@ def suppress(
     """
     image, label = divmod(k.item, classes)
     boxes += (image * box_sets + label.at_most(box_sets - 1)) * 4 * count
-    scores, out = scores + k.item * count, out + k.item * top_k
+    scores, out = scores + k.item * count, out + k.item * places
     size, survivors, limit = Variable(k.integer(0)), Variable(k.integer(0)), Variable(k.splat(limits + 1))
     for index in k.range(0, count):
         heap[size.get()] = _rank_key(scores + index, index)
@@ -60,20 +61,21 @@ def suppress(
     for step in k.range(0, size.get() >> 1):
         parent = (size.get() >> 1) - 1 - step
         _sift_down(k, heap, size.get(), parent, heap[parent])
-    for _ in k.range(0, size.get().at_most(top_k)):
+    spare = size.get() - size.get().at_most(top_k)
+    for _ in k.while_(lambda: (size.get() > spare) & (survivors.get() < places)):
         index = (heap[0] & _LOW_HALF) ^ _LOW_HALF
         size.set(size.get() - 1)
         _sift_down(k, heap, size.get(), k.integer(0), heap[size.get()])
         box = [k.splat(boxes + count * corner + index) for corner in range(4)]
         worst = Variable(k.vector(0))
         for at, room in k.vectors(survivors.get()):
-            others = [k.load(kept + top_k * corner + at, room) for corner in range(4)]
+            others = [k.load(kept + places * corner + at, room) for corner in range(4)]
             worst.set(worst.get().at_least(_overlap(box, others)))
         with k.when(~(worst.get() > limit.get()).any()):
             for corner, value in enumerate(box):
-                (kept + top_k * corner + survivors.get()).store_first(value)
+                (kept + places * corner + survivors.get()).store_first(value)
             (out + survivors.get()).store_first(index.to_floats(k.lanes))
             survivors.set(survivors.get() + 1)
             limit.set(select(limit.get() > 0.5, limit.get() * k.splat(limits + 2).at_most(1), limit.get()))
-    for at in k.range(survivors.get(), top_k):
+    for at in k.range(survivors.get(), places):
         (out + at).store_first(k.vector(-1))

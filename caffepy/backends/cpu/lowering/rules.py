@@ -144,13 +144,13 @@ def _softmax(lowering: Lowering, op: ops.Softmax, value: Value) -> Tensor:
 
 
 def _suppress(lowering: Lowering, op: ops.Suppress, value: Value) -> Tensor:
-    program, (images, classes, top_k), count = lowering.program, value.shape, value.inputs[1].shape[2]
-    out = program.temporary(value.shape)
+    program, (images, classes, places), count = lowering.program, value.shape, value.inputs[1].shape[2]
+    out, top_k = program.temporary(value.shape), op.candidates(count)
     call = boxes.suppress(
         boxes=lowering.dense(value.inputs[0]), scores=lowering.dense(value.inputs[1]), out=out, count=count,
-        top_k=top_k, classes=classes, box_sets=value.inputs[0].shape[1],
+        top_k=top_k, places=places, classes=classes, box_sets=value.inputs[0].shape[1],
         limits=Tensor.of(np.array([op.least_score, op.most_overlap, op.decay], np.float32)),
-        heap=program.scratch(2 * count), kept=program.scratch(4 * top_k, 2 * count),
+        heap=program.scratch(2 * count), kept=program.scratch(4 * places, 2 * count),
     )  # fmt: skip
     program.run_items(call, images * classes, 4 * count + 20 * top_k * math.log2(count))
     return out

@@ -1,7 +1,4 @@
-"""Convolutions as plain sums over strided views.
-
-This serves the gradient of large depthwise kernels, and whatever the libraries refuse, such as four spatial axes.
-"""
+"""Convolutions as plain sums over strided views, for whatever the libraries refuse, such as four spatial axes."""
 
 from caffepy.backends.cuda.kernels import reductions, strided
 from caffepy.backends.cuda.program import Program

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from caffepy.backends.cuda.kernels import strided
 from caffepy.backends.cuda.kernels.source import Source
-from caffepy.backends.cuda.program import THREADS, Program
+from caffepy.backends.cuda.program import Program
 from caffepy.backends.tensors import Tensor, natural
-from caffepy.graph import expr, ops
+from caffepy.graph import expr
 from caffepy.graph.core import Shape
 from caffepy.graph.ops.leaves import SEED_SIZE, random_bits
 
@@ -15,14 +15,14 @@ _SCATTERING_THREADS = 256
 """For each processor."""
 
 
-def _index(k: Source, shape: Shape, order: Shape | None = None) -> list[str]:
+def own_index(k: Source, shape: Shape, order: Shape | None = None) -> list[str]:
     """Neighbouring threads get neighbours in that order of the axes."""
     inwards = (order or natural(len(shape)))[::-1]
     index = k.unravel(k.thread(math.prod(shape)), [shape[axis] for axis in inwards])
     return [index[inwards.index(axis)] for axis in range(len(shape))]
 
 
-def _with(index: list[str], axis: int, at: str) -> list[str]:
+def replaced(index: list[str], axis: int, at: str) -> list[str]:
     return [*index[:axis], at, *index[axis + 1 :]]
 
 
@@ -35,9 +35,9 @@ def _whole(k: Source, address: str, size: int) -> str:
 
 def gather(program: Program, axis: int, x: Tensor, indices: Tensor, out: Tensor) -> None:
     k = Source()
-    index = _index(k, out.shape, out.order)
+    index = own_index(k, out.shape, out.order)
     at = _whole(k, k.access(indices.broadcast(out.shape)).at(index), x.shape[axis])
-    k.line(k.access(out, written=True).store(index, k.access(x).load(_with(index, axis, at))))
+    k.line(k.access(out, written=True).store(index, k.access(x).load(replaced(index, axis, at))))
     k.launch(program, out.size)
 
 
@@ -47,13 +47,13 @@ def scatter_add(program: Program, axis: int, x: Tensor, indices: Tensor, out: Te
     lines = out.size // out.shape[axis]
     owners = 1 << (min(out.shape[axis], -(-_SCATTERING_THREADS * program.processors // lines)).bit_length() - 1)
     k = Source()
-    index = _index(k, (*out.shape[:axis], owners, *out.shape[axis + 1 :]))
+    index = own_index(k, (*out.shape[:axis], owners, *out.shape[axis + 1 :]))
     target, source, chooser = k.access(out, written=True), k.access(x), k.access(indices.broadcast(x.shape))
     k.access(out)
     with k.block(f"for (int i = 0; i < {k.number(x.shape[axis])}; ++i)"):
-        at = _whole(k, chooser.at(_with(index, axis, "i")), out.shape[axis])
+        at = _whole(k, chooser.at(replaced(index, axis, "i")), out.shape[axis])
         k.line(f"if (({at} & {k.number(owners - 1)}) == {index[axis]})")
-        k.line(f"*({target.at(_with(index, axis, at))}) += widen(*({source.at(_with(index, axis, 'i'))}));")
+        k.line(f"*({target.at(replaced(index, axis, at))}) += widen(*({source.at(replaced(index, axis, 'i'))}));")
     k.launch(program, lines * owners)
 
 
@@ -62,74 +62,18 @@ def scatter(program: Program, axis: int, x: Tensor, indices: Tensor, out: Tensor
     latest = program.temporary(out.shape, out.order)
     strided.elementwise(program, expr.ZERO, [], latest)
     k = Source()
-    index = _index(k, x.shape, x.order)
+    index = own_index(k, x.shape, x.order)
     target, given = k.access(latest, written=True), k.access(indices).at(index)
     k.access(latest)
-    place = target.at(_with(index, axis, _whole(k, given, out.shape[axis])))
+    place = target.at(replaced(index, axis, _whole(k, given, out.shape[axis])))
     k.line(f"if (widen(*({given})) >= 0) atomicMax(reinterpret_cast<int*>({place}), {index[axis]} + 1);")
     k.launch(program, x.size)
     k = Source()
-    index = _index(k, out.shape, out.order)
+    index = own_index(k, out.shape, out.order)
     at = k.let("const int", f"int(__float_as_uint(*({k.access(latest).at(index)}))) - 1")
-    value = k.let("const Lanes", f"{at} < 0 ? splat(0) : {k.access(x).load(_with(index, axis, at))}")
+    value = k.let("const Lanes", f"{at} < 0 ? splat(0) : {k.access(x).load(replaced(index, axis, at))}")
     k.line(k.access(out, written=True).store(index, value))
     k.launch(program, out.size)
-
-
-def _ranked(program: Program, axis: int, x: Tensor, out: Tensor, beats: str, least: float | None = None) -> None:
-    """Each value counts those that beat it, until there are too many. `beats` compares `other` at i with `own`."""
-    k = Source()
-    index = _index(k, x.shape)
-    target, source, places = k.access(out, written=True), k.access(x), k.number(out.shape[axis])
-    k.access(out)
-    k.line(f"const float own = widen(*({source.at(index)}));", f"const int at = {index[axis]};", "int rank = 0;")
-    if least is not None:
-        k.line(f"if (!(own > {k.number(float(least))})) return;")
-    with k.block(f"for (int i = 0; i < {k.number(x.shape[axis])} && rank < {places}; ++i)"):
-        k.line(f"const float other = widen(*({source.at(_with(index, axis, 'i'))}));", f"rank += {beats};")
-    k.line(f"if (rank < {places}) *({target.at(_with(index, axis, 'rank'))}) = at;")
-    k.launch(program, x.size)
-
-
-def top_indices(program: Program, axis: int, x: Tensor, out: Tensor) -> None:
-    """NaN counts as the largest."""
-    _ranked(
-        program, axis, x, out, "own != own ? other != other && i > at : !(other <= own) || (other == own && i > at)"
-    )
-
-
-def suppress(program: Program, op: ops.Suppress, boxes: Tensor, scores: Tensor, out: Tensor) -> None:
-    """A block for each image and class goes through the candidates in order, and its threads share the later ones."""
-    candidates, overlaps = program.temporary(out.shape), program.temporary(out.shape)
-    strided.elementwise(program, expr.literal(-1), [], candidates)
-    _ranked(program, 2, scores, candidates, "other > own || (other == own && i < at)", op.least_score)
-    k = Source()
-    image, label = k.divide("block.x", out.shape[1])
-    target, worst = (k.access(x, written=True).at([image, label, None]) for x in (out, overlaps))
-    corners, count = k.access(boxes), k.number(out.shape[2])
-    k.line(f"float* const kept = {target};", f"float* const worst = {worst};")
-    k.line(f"const float* const order = {k.access(candidates).at([image, label, None])};")
-    k.line(f"float limit = {k.number(float(op.most_overlap))};", "int survivors = 0;")
-
-    def box(rank: str) -> list[str]:
-        places = ([image, label, str(corner), f"int(order[{rank}])"] for corner in range(4))
-        return [k.let("const float", f"widen(*({corners.at(place)}))") for place in places]
-
-    k.line(f"for (int i = threadIdx.x; i < {count}; i += {THREADS}) kept[i] = -1, worst[i] = 0;", "__syncthreads();")
-    with k.block(f"for (int at = 0; at < {count} && order[at] >= 0; ++at)"):
-        k.line("if (!(worst[at] <= limit)) continue;", "if (threadIdx.x == 0) kept[survivors] = order[at];")
-        a = box("at")
-        with k.block(f"for (int i = at + 1 + threadIdx.x; i < {count} && order[i] >= 0; i += {THREADS})"):
-            b = box("i")
-            wide, high = (
-                k.let("const float", f"fminf({a[axis + 2]}, {b[axis + 2]}) - fmaxf({a[axis]}, {b[axis]})")
-                for axis in (0, 1)
-            )
-            areas = " + ".join(f"({x[2]} - {x[0]}) * ({x[3]} - {x[1]})" for x in (a, b))
-            shared = f"{wide} * {high}"
-            k.line(f"if ({wide} > 0 && {high} > 0) worst[i] = fmaxf(worst[i], {shared} / ({areas} - {shared}));")
-        k.line("++survivors;", f"if (limit > 0.5f) limit *= {k.number(float(min(op.decay, 1)))};", "__syncthreads();")
-    k.launch(program, out.shape[0] * out.shape[1] * THREADS)
 
 
 def _operator(symbol: str) -> Callable[["_Word", "_Word | int"], "_Word"]:

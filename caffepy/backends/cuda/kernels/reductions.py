@@ -78,7 +78,7 @@ class _Sharing(NamedTuple):
     """The threads of a block that add up one column."""
 
 
-def _power_of_two(least: int) -> int:
+def power_of_two(least: int) -> int:
     return min(THREADS, 1 << (least - 1).bit_length())
 
 
@@ -110,7 +110,7 @@ def reduce(
     columns, length = (math.prod(size for size, _ in part) for part in (kept, reduced))
     columns, length = (columns // k.lanes, length) if by_column else (columns, length // k.lanes)
     line = _SECTOR if columns * length <= _FEW_VECTORS else _LINE
-    sharers = min(_power_of_two(length), THREADS // min(line, _power_of_two(columns)) if by_column else THREADS)
+    sharers = min(power_of_two(length), THREADS // min(line, power_of_two(columns)) if by_column else THREADS)
     blocks, terms = -(-columns * sharers // THREADS), -(-length // sharers)
     chunks = min(max(1, BLOCKS_PER_PROCESSOR * program.processors // blocks), terms // _LEAST_TERMS)
     chunks = chunks if terms > _MOST_UNSHARED_TERMS else 1

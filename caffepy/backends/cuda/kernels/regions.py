@@ -7,7 +7,31 @@ from caffepy.backends.cuda.kernels import strided
 from caffepy.backends.cuda.kernels.source import LOWEST, Access, Source
 from caffepy.backends.cuda.program import Program
 from caffepy.backends.tensors import Tensor
-from caffepy.graph import expr
+from caffepy.graph import expr, ops
+from caffepy.graph.core import Shape
+from caffepy.graph.ops.regions import FARTHEST
+
+
+def locate_bins(program: Program, op: ops.Bins, sizes: Shape, corners: Tensor, out: Tensor) -> None:
+    """Each product is rounded by itself, as in the definition. Fused with a sum, it could move an edge."""
+    k = Source()
+    column, row, region = k.unravel(k.thread(out.size // 4), [*op.grid[::-1], out.shape[0]])
+    source, target, scale = k.access(corners), k.access(out, written=True), k.number(float(op.scale))
+    number = f"{row} * {k.number(op.grid[1])} + {column}"
+    for axis, step in enumerate((row, column)):
+        given = (f"widen(*({source.at([region, str(at - axis)])}))" for at in (1, 3))
+        rounded = (f"roundf({x} * {1 if op.rounds_first else scale})" for x in given)
+        first, last = (k.let("const float", f"fminf(fmaxf({x}, -{FARTHEST}f), {FARTHEST}f)") for x in rounded)
+        start, shift, extent = "0", first, f"fmaxf({last} - {first} + 1, 1)"
+        if op.rounds_first:
+            start, shift = k.let("const float", f"__fmul_rn({first}, {scale})"), "0"
+            extent = f"fmaxf(__fmul_rn({last} + 1, {scale}) - {start}, 0.1f)"
+        side = k.let("const float", f"{extent} / {k.number(op.grid[axis])}")
+        for end, rounding in enumerate(("floorf", "ceilf")):
+            edge = f"{rounding}(__fmul_rn({step} + {end}, {side}) + {start}) + {shift}"
+            place = target.at([region, number, str(2 * axis + end)])
+            k.line(f"*({place}) = fminf(fmaxf({edge}, 0), {k.number(sizes[axis])});")
+    k.launch(program, out.size // 4)
 
 
 class _Bin:
