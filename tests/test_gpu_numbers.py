@@ -242,6 +242,15 @@ def test_squares_of_large_activations_do_not_overflow_fp16(fields):
     assert_close(*(net.blobs["data"].diff for net in nets), 8 * ROUNDING["fp16"])
 
 
+def test_a_factor_goes_into_the_weights_only_while_they_then_fit_fp16():
+    text = source("data", 1, 8, 3, 3) + convolution("num_output: 8 kernel_size: 1 bias_term: false", name="a")
+    net = build(text, layer("Scale", "y", "a"), precision="fp16")
+    for weight, factor, x in [(1, 2, 3), (1, 1e5, 1e-3), (1, 2, 3), (0.01, 1e-6, 1e4), (1, 1e5, 0)]:
+        net.params["a"][0].data[...], net.params["y"][0].data[...] = weight, factor
+        y = net.forward(data=np.full((1, 8, 3, 3), x))["y"]
+        np.testing.assert_allclose(y, 8 * weight * factor * x, rtol=4 * ROUNDING["fp16"])
+
+
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_argmax_finds_the_largest_of_values_that_are_stored_rounded(precision):
     text = source("data", 2, 8, 5, 5) + convolution("num_output: 8 kernel_size: 1", name="a") + layer("TanH", "b", "a")

@@ -73,6 +73,16 @@ def test_gradients_that_no_scale_fits_are_an_error(gpu):
         linear_solver(1e12).step(40)
 
 
+def test_an_overflow_in_a_loop_by_hand_is_an_error_at_once(gpu):
+    """It uses no scale, so skipping the update would not help the next."""
+    solver = linear_solver(1e6)
+    solver.net.forward()
+    solver.net.backward()
+    with pytest.raises(caffepy.TrainingError, match=r"iteration 0 the diffs are not finite(?s:.*)only step\(\) scales"):
+        solver.apply_update()
+    assert not flat(solver).any()
+
+
 @pytest.mark.parametrize("precision", ["tf32", "fp16"])
 def test_nan_in_the_data_is_not_rectified_away(gpu, precision):
     net = LINEAR + layer("ReLU", "relu", "y") + layer("Reduction", "loss", "relu", "loss_weight: 1")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_close, build, call, layer, source
+from support import assert_close, build, call, layer, randomise, source
 from training_support import BODY, NET, make_database, weights, write_solver
 
 import caffepy
@@ -284,3 +284,22 @@ def test_a_python_layer_is_reshaped_once_when_built_and_once_a_step(monkeypatch)
     solver = caffepy.get_solver(write_solver(net=feed + BODY))
     solver.step(2)
     assert solver.net.layers[0].calls == 3
+
+
+@on_each_device
+def test_a_frozen_lstms_gradient_counts_towards_clipping_as_in_caffe():
+    """So the layer below it takes the very step that it takes below one that learns."""
+    nets = []
+    for frozen in (0, 3):
+        text = source("x", 3, 2, 5) + source("cont", 3, 2)
+        text += layer("InnerProduct", "a", "x", "inner_product_param { num_output: 4 axis: 2 }")
+        text += layer("LSTM", "b", "a cont", "param { lr_mult: 0 } " * frozen + "recurrent_param { num_output: 3 }")
+        solver = caffepy.get_solver(
+            write_solver("clip_gradients: 0.01", text + layer("Reduction", "c", "b", "loss_weight: 1"))
+        )
+        nets.append(randomise(solver.net))
+        before = solver.net.params["b"][0].data.copy()
+        solver.step(1)
+    assert_close(*(100 * net.params["a"][0].diff for net in nets))
+    assert np.array_equal(nets[1].params["b"][0].data, before)
+    assert not nets[1].params["b"][0].diff.any()

@@ -78,6 +78,8 @@ class LayerContext:
         self.blobs: list[Parameter] = []
         self.statistics: set[int] = set()
         """The positions of the blobs that get no gradient."""
+        self.differentiates_frozen = False
+        """Whether a blob gets its gradient even with an `lr_mult` of 0. That counts towards `clip_gradients`."""
         self.stateful = False
         """Whether a second forward pass would differ from the first, or change something."""
         self._on_new_parameter = on_new_parameter

@@ -21,6 +21,7 @@ class _Sequence:
 
     def __init__(self, layer: LayerContext, bottoms: Sequence[Value], gates: int, states: Sequence[str]) -> None:
         self._layer, self._names, options = layer, states, layer.spec.recurrent_param
+        layer.differentiates_frozen = True  # Caffe's unrolled net knows nothing of lr_mult.
         x, cont, *rest = bottoms
         require_rank(x, 2)
         steps, streams, size = *x.shape[:2], positive("num_output", options.num_output)

@@ -78,7 +78,8 @@ class Node:
             self._on_host("backward", self.tops, self.propagates, self.bottoms)
 
     def wants_gradient(self, position: int) -> bool:
-        return position not in self.layer.statistics and (self.forced or bool(self.lr_mult(position)))
+        wanted = self.forced or self.layer.differentiates_frozen or bool(self.lr_mult(position))
+        return wanted and position not in self.layer.statistics
 
     def blame(self, error: Error) -> Error:
         return self.origin.blame(self.name, error)

@@ -98,8 +98,8 @@ class Stepper:
             return self.loss()
 
     def _plan_exchange(self, exchange: Exchange) -> Pass:
-        learning = [blob for blob, lr_mult, _ in self._engine.structure.learnable_parameters() if lr_mult]
-        diffs = {blob.diff_storage: read(blob.diff_storage, blob.shape) for blob in learning}
+        written = self._engine.structure.differentiated()
+        diffs = {storage: read(storage, shape) for storage, shape in self._parameters.items() if storage in written}
         return self._engine.compile(exchange.averaged(diffs, self._engine.settings.device))
 
     def loss(self) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from caffepy import limits
-from caffepy.blob import UNSHAPED, Blob, Parameter, Weights
+from caffepy.blob import UNSHAPED, Blob, Parameter, Storage, Weights
 from caffepy.errors import Error, FieldError, IndexRangeError
 from caffepy.formats.coordinates import spell_crops
 from caffepy.formats.netfile import NetFile
@@ -138,6 +138,16 @@ class Structure:
                 spec = self._shared[spec.name][2] if spec.name else spec
                 found.setdefault(blob.storage, (blob, 0 if at in layer.statistics else spec.lr_mult, spec.decay_mult))
         return list(found.values())
+
+    def differentiated(self) -> set[Storage]:
+        """The parameters' diffs that a backward pass may add to. Some are of frozen ones."""
+        nodes = (node for node in self.nodes if node.runs_backward)
+        return {
+            x.diff_storage
+            for node in nodes
+            for at, x in enumerate(node.layer.blobs)
+            if node.host or node.wants_gradient(at)
+        }
 
     @property
     def streams(self) -> list[Stream]:

@@ -15,21 +15,32 @@ class LossScale:
 
     def __init__(self, suggested: float) -> None:
         """NVCaffe's `global_grad_scale`, which is 1 if it is not used."""
-        self.storage = Storage()
+        self._storage = Storage()
         self.value = self.first = 2.0 ** round(math.log2(min(suggested, _MOST))) if suggested > 1 else _FIRST
         self.clean_steps = 0
         """Since the value last changed."""
+        self._was_used = False
+
+    def use(self) -> Storage:
+        """For the backward passes before the next update."""
+        self._was_used = True
+        return self._storage
 
     @property
     def value(self) -> float:
-        return float(self.storage.read(()))
+        return float(self._storage.read(()))
 
     @value.setter
     def value(self, value: float) -> None:
-        self.storage.view(())[...] = value
+        self._storage.view(())[...] = value
 
     def adapt(self, overflowed: bool, iteration: int) -> None:
-        self.clean_steps += 1
+        """After each update."""
+        was_used, self._was_used = self._was_used, False
+        if overflowed and not was_used:
+            message = f"at iteration {iteration} the diffs are not finite, so the weights were left as they were"
+            raise TrainingError(message, help="in fp16 only step() scales the loss; use that, or the precision bf16")
+        self.clean_steps += was_used
         if overflowed and self.value <= _LEAST:
             message = f"at iteration {iteration} the gradients are not finite in fp16 at any loss scale"
             raise TrainingError(message, help="try a lower base_lr, or the precision bf16")

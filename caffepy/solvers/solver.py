@@ -151,7 +151,7 @@ class Solver:
             on_start()
         self.net.engine.follow_mode()
         self._sparsity.freeze()
-        scale = self._scale.storage if self._update.may_overflow else None
+        scale = self._scale.use() if self._update.may_overflow else None
         at_once = self._stepper.takes_update and not self._callbacks
         for part in range(options.iter_size):
             last = part == options.iter_size - 1

@@ -117,6 +117,7 @@ class Updater:
                 loss = ops.add(loss, norm) if loss else norm
         if loss:
             scalars["finite"] = writes[self._finite] = ops.apply(lambda x: expr.where(expr.is_finite(x), 1, 0), loss)
+        differentiated = self._engine.structure.differentiated()
         for own, gradient in zip(self._learnables, gradients, strict=True):
             if own.lr_mult:
                 weights, *histories = (read(x, own.blob.shape) for x in (own.blob.storage, *own.histories))
@@ -128,6 +129,8 @@ class Updater:
                 formula = partial(self._formula, lr_mult, own.decay_mult, list(further))
                 results = ops.apply_together(formula, weights, gradient, *histories, *further.values())
                 writes.update(zip((own.blob.storage, own.blob.diff_storage, *own.histories), results, strict=True))
+            elif own.blob.diff_storage in differentiated:
+                writes[own.blob.diff_storage] = ops.zeros_like(gradient)
         return writes
 
     def _adapted_rate(self, weights: Value, diff: Value, scalars: Mapping[str, Value]) -> Value:

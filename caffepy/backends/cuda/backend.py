@@ -36,13 +36,7 @@ class CudaBackend(DeviceBackend):
 
     def compile(self, writes: Mapping[Storage, Value]) -> "CudaPass":
         refuse_recording()
-        rewrite = partial(rewrites.rewrite, lanes=VECTOR_BYTES // width(stored_as(self.precision)))
-        outputs = epilogues.fit(passes.optimise(list(writes.values()), rewrite, rules.takes_epilogue))
-        outputs = recomputing.recompute(outputs)
-        with self.device:
-            compiled = CudaPass(self, dict(zip(writes, outputs, strict=True)))
-            chooser(self.device).save()
-        return compiled
+        return CudaPass(self, writes)
 
     def weights_changed(self) -> None:
         self.weights_epoch += 1
@@ -71,6 +65,39 @@ def _store_dynamic(results: dict[Storage, Array], storage: Storage, op: Op, *arr
 
 
 class CudaPass:
+    """It is lowered again if new weights change which factors can be folded into them."""
+
+    def __init__(self, backend: CudaBackend, writes: Mapping[Storage, Value]) -> None:
+        rewrite = partial(rewrites.rewrite, lanes=VECTOR_BYTES // width(stored_as(backend.precision)))
+        self._backend, self._storages = backend, list(writes)
+        self._outputs = passes.optimise(list(writes.values()), rewrite, rules.takes_epilogue)
+        self._lower()
+
+    def _lower(self) -> None:
+        backend, folds = self._backend, dict[epilogues.Fold, bool]()
+
+        def may_fold(fold: epilogues.Fold) -> bool:
+            return backend.precision != "fp16" or folds.setdefault(fold, fold.fits_fp16())
+
+        outputs = recomputing.recompute(epilogues.fit(self._outputs, may_fold))
+        with backend.device:
+            self._lowered = _Lowered(backend, dict(zip(self._storages, outputs, strict=True)))
+            chooser(backend.device).save()
+        self._folds, self._folds_epoch = folds, backend.weights_epoch
+
+    def resized(self, resolve: Resolve) -> "CudaPass":
+        """It holds no recorded size."""
+        return self
+
+    def __call__(self, copies: Mapping[Storage, Storage]) -> dict[Storage, Array]:
+        if self._folds_epoch != self._backend.weights_epoch:
+            if any(fold.fits_fp16() != fitted for fold, fitted in self._folds.items()):
+                self._lower()
+            self._folds_epoch = self._backend.weights_epoch
+        return self._lowered.run(copies)
+
+
+class _Lowered:
     def __init__(self, backend: CudaBackend, writes: Mapping[Storage, Value]) -> None:
         outputs = list(writes.values())
         order = _launch_order(outputs)
@@ -118,17 +145,13 @@ class CudaPass:
         self._constants = lowering.used_constants
         self._executable = Executable(backend.device, program)
 
-    def resized(self, resolve: Resolve) -> "CudaPass":
-        """It holds no recorded size."""
-        return self
-
     def _binding_with(self, copies: Mapping[Storage, Storage]) -> mirrors.Binding:
         if self._binding is None or copies != self._copies:
             reads = [(copies.get(storage, storage), shape) for storage, shape in self._reads]
             self._binding, self._copies = mirrors.Binding(self._backend.device, reads, self._writes), dict(copies)
         return self._binding
 
-    def __call__(self, copies: Mapping[Storage, Storage]) -> dict[Storage, Array]:
+    def run(self, copies: Mapping[Storage, Storage]) -> dict[Storage, Array]:
         backend, device = self._backend, self._backend.device
         for storage, (given, *steps) in self._checks:
             indices = copies.get(storage, storage).read(given.shape)

@@ -3,16 +3,22 @@
 A constant factor for each channel goes into the weights. Any other formula becomes a kernel of its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from caffepy.backends.constants import computed
 from caffepy.backends.rewrites import RowProduct, is_depthwise
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Array, Op, Shape, Value, topological
 from caffepy.graph.expr import ONE, ZERO, Expr
 from caffepy.graph.passes.fusion import WithEpilogue, pruned
 
+_FP16_MOST = 65504
+_FP16_LEAST = 2.0**-12
+"""If the largest weight is below this, the others are mostly denormal and lose their digits."""
 _Terms = dict[int | None, Expr]
 """The factor of each large operand, by its position, and under None what is added."""
 
@@ -33,6 +39,21 @@ class Fused(Op):
         return xp.maximum(total, 0) if self.relu else total
 
 
+class Fold(NamedTuple):
+    """Constant weights, and the factor and the bias that each of their outputs is to get."""
+
+    weights: Value
+    factor: Value
+    bias: Value
+
+    def fits_fp16(self) -> bool:
+        weights = computed(self.weights).reshape(self.weights.shape[0], -1)
+        with np.errstate(all="ignore"):
+            largest = (np.maximum(weights.max(1), -weights.min(1)) * abs(computed(self.factor).ravel())).max()
+        bias = abs(computed(self.bias)).max() if self.bias.constant else 0
+        return bool((largest == 0 or _FP16_LEAST <= largest <= _FP16_MOST) and bias <= _FP16_MOST)
+
+
 def _linear(formula: Expr, large: Sequence[bool]) -> _Terms | None:
     def step(part: Expr, forms: list[_Terms | None]) -> _Terms | None:
         if not any(large[at] for at in part.operands):
@@ -50,7 +71,7 @@ def _linear(formula: Expr, large: Sequence[bool]) -> _Terms | None:
     return formula.fold(step)
 
 
-def _fused(op: WithEpilogue, core: Value, others: Sequence[Value]) -> Value | None:
+def _fused(op: WithEpilogue, core: Value, others: Sequence[Value], may_fold: Callable[[Fold], bool]) -> Value | None:
     x, weights = core.inputs
     operands, formula = [core, *others], op.formula
     relu = formula.kind == "where" and formula is expr.rectify(formula.args[2])
@@ -72,13 +93,14 @@ def _fused(op: WithEpilogue, core: Value, others: Sequence[Value]) -> Value | No
         return ops.broadcast(own, per_channel)
 
     if factor is not ONE:
-        if not weights.constant or not by_channel(factor).constant:
+        fold = Fold(weights, by_channel(factor), by_channel(offset))
+        if not (weights.constant and fold.factor.constant and may_fold(fold)):
             return None
-        weights = ops.multiply(weights, ops.transpose(by_channel(factor), (1, 0, *range(2, core.rank))))
+        weights = ops.multiply(weights, ops.transpose(fold.factor, (1, 0, *range(2, core.rank))))
     return Fused(op.core, relu)(x, weights, by_channel(offset), *residuals)
 
 
-def fit(outputs: Sequence[Value]) -> list[Value]:
+def fit(outputs: Sequence[Value], may_fold: Callable[[Fold], bool]) -> list[Value]:
     new: dict[Value, Value] = {}
     for value in topological(outputs):
         op, inputs = value.op, [] if value.constant else [new[source] for source in value.inputs]
@@ -86,5 +108,5 @@ def fit(outputs: Sequence[Value]) -> list[Value]:
         by_library = isinstance(op, WithEpilogue) and isinstance(op.core, ops.Convolution | RowProduct)
         if isinstance(op, WithEpilogue) and by_library and not is_depthwise(op.core, inputs[1].shape):
             core = op.core(*inputs[:2])
-            new[value] = _fused(op, core, inputs[2:]) or ops.Elementwise(op.formula)(core, *inputs[2:])
+            new[value] = _fused(op, core, inputs[2:], may_fold) or ops.Elementwise(op.formula)(core, *inputs[2:])
     return [new[value] for value in outputs]
