@@ -189,6 +189,17 @@ def test_large_kernels_get_tensor_cores_in_half_precision(x, w, direction):
         assert next(cudnn.Cudnn().engines(asked)).is_fast
 
 
+@pytest.mark.parametrize("precision", ["tf32", "fp16"])
+def test_no_library_copies_the_maps_of_a_1x1_convolution(simulation, precision):
+    """cuDNN would, on its way into a Concat, and in TF32 for another layout. Its workspace shows that."""
+    text = source("x", 64, 192, 28, 28) + convolution("a", "x", "kernel_size: 1") + convolution("b", "x")
+    net = build(text, layer("Concat", "c", "a b"), convolution("y", "c", "kernel_size: 1"), precision=precision)
+    launches = simulation.plans.program(net, net.forward).launches
+    engines = [launch.work for launch in launches if isinstance(launch.work, problem.Engine)]
+    assert sorted(engine.problem.pitch for engine in engines) == [16, 16, 32]
+    assert all(x.workspace < 64 * 16 * 28 * 28 for x in engines if x.problem.is_matrix_product)
+
+
 def test_pooling_over_given_regions_is_one_graph(counts):
     fields = "roi_pooling_param { pooled_h: 2 pooled_w: 2 }"
     net = build(source("x", 1, 8, 6, 6), source("regions", 3, 5), layer("ROIPooling", "y", "x regions", fields))

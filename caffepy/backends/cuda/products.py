@@ -84,7 +84,8 @@ def _convolve(lowering: Lowering, direction: str, window: ops.Window, groups: in
     bare = Problem(direction, lowering.precision, x, w, y, window, groups, y[1])
     whole = in_place = bare._replace(bias="b" in own, residual="z" in own, relu=relu)
     number_type, pitch = target.buffer.number_type, target.pixel_stride or 0
-    if direction == FORWARD and "z" not in own and pitch > y[1] and not pitch * width(number_type) % VECTOR_BYTES:
+    has_gaps = pitch > y[1] and not pitch * width(number_type) % VECTOR_BYTES
+    if has_gaps and direction == FORWARD and bare.is_matrix_product and "z" not in own:
         in_place = whole._replace(pitch=pitch)
     fits = is_aligned(target) and target.has_strides(in_place.strides(direction))
     engine = (find(in_place) if fits else None) or find(whole)

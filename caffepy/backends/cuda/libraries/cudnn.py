@@ -90,7 +90,7 @@ def _planar(sizes: Sequence[int], filler: int, rank: int) -> Attribute:
 
 def _tensor(problem: Problem, name: str, virtual: int = 0) -> Attribute:
     """A virtual one is an intermediate result like y, with a number of its own."""
-    strides = problem.strides("z" if virtual else name)
+    strides = problem.strides(name)
     tensor = Descriptor(
         "TENSOR",
         DATA_TYPE=("DATA_TYPE", "DATA_FLOAT" if virtual else _DATA_TYPES[stored_as(problem.precision)]),
@@ -145,8 +145,9 @@ def _suits(problem: Problem, engine: Descriptor) -> bool:
         return False
     if NUMBERS["BEHAVIOR_NOTE_RUNTIME_COMPILATION"] in engine.get("BEHAVIOR_NOTE", "BEHAVIOR_NOTE", 32):
         return False  # Each takes up to a second to build.
-    # Fusion is not worth losing the tensor cores, and strict float32 must not have them.
-    return _is_fast(problem, engine) or (problem.is_bare and problem.precision != "fp32")
+    # Fusion is not worth losing the tensor cores, cuBLASLt has them for any matrix, and strict float32 must not.
+    may_be_slow = problem.is_bare and not problem.is_matrix_product and problem.precision != "fp32"
+    return may_be_slow or _is_fast(problem, engine)
 
 
 class Cudnn:
@@ -163,6 +164,8 @@ class Cudnn:
     def _graph(self, problem: Problem) -> Descriptor:
         if len(problem.window.kernel) > 3:
             raise Refused("too many axes")
+        if problem.pitch != problem.y[1]:  # It would accept that, but every engine goes by way of a dense workspace.
+            raise Refused("gaps between the pixels")
         operations = _descriptors(*_operations(problem))
         return Descriptor("OPERATIONGRAPH", OPS=operations, HANDLE=("HANDLE", self._handle))
 

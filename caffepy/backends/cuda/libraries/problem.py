@@ -31,7 +31,7 @@ class Problem(NamedTuple):
     window: ops.Window
     groups: int
     pitch: int
-    """From pixel to pixel of y, which may lie inside a Concat."""
+    """From pixel to pixel of y, which may lie inside a Concat. Only cuBLASLt can write there."""
     bias: bool = False
     residual: bool = False
     relu: bool = False
@@ -54,11 +54,17 @@ class Problem(NamedTuple):
 
     @property
     def is_bare(self) -> bool:
-        return not (self.bias or self.residual or self.relu) and self.pitch == self.y[1]
+        return not (self.bias or self.residual or self.relu)
 
     @property
     def most_workspace(self) -> int:
-        """In bytes. Some engines first copy their operands, to pad the channels."""
+        """In bytes. Some engines first copy their operands, to pad the channels or to change the layout.
+
+        A 1x1 convolution of large maps waits for memory, so such a copy would double its time. It gets room
+        for partial sums only.
+        """
+        if self.is_matrix_product and not any(size % 8 for size in self.w[:2]):
+            return max(2**22, min(map(math.prod, (self.x, self.y))), 256 * math.prod(self.w))
         return max(2**28, 16 * sum(map(math.prod, (self.x, self.w, self.y))))
 
     @property
