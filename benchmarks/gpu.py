@@ -19,11 +19,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from racing import MODELS
+from racing import MODELS, race
 from seeding import seed_weights
 from solving import open_solver
 from torch_twin import Twin
-from training import first_gradients, optimiser_of
+from training import distance, first_gradients, gradient_error, optimiser_of
 
 import caffepy
 
@@ -32,27 +32,16 @@ TOLERANCE = 5e-3
 STEPS_A_LAP = 10
 
 
-def race(runs, args):
-    """Each run's time in ms. A run ends by waiting for the GPU."""
-
-    def lap(run):
-        start = time.perf_counter()
-        run()
-        return 1e3 * (time.perf_counter() - start)
-
+def warm_race(runs, args):
+    """A run ends by waiting for the GPU. Its first calls plan, tune or compile."""
     for run in runs.values():
         for _ in range(args.warm_up):
             run()
-    rounds = [
-        {name: statistics.median(lap(run) for _ in range(args.laps)) for name, run in runs.items()}
-        for _ in range(args.rounds)
-    ]
-    return {name: min(times[name] for times in rounds) for name in runs}
+    return race(runs, args.rounds, args.seconds)
 
 
-def distance(got, want):
-    got, want = (x.detach().double().cpu().numpy() if torch.is_tensor(x) else x for x in (got, want))
-    return np.linalg.norm(got.ravel() - want.ravel()) / np.linalg.norm(want)
+def on_host(x):
+    return x.detach().double().cpu().numpy()
 
 
 def seeded(name, folder):
@@ -89,7 +78,7 @@ def infer(name, source, weights, precision, batch, args):
     net.blobs["data"].reshape(*x.shape)
     twin, given = for_peer(Twin(source).eval(), dtype, half), for_peer(torch.tensor(x), dtype, half)
     exact = Twin(source).eval().to(PEER_DEVICE, torch.float64)(torch.tensor(x).to(PEER_DEVICE, torch.float64))
-    errors = distance(net.forward(data=x)["prob"], exact), distance(twin(given), exact)
+    errors = [distance(y, on_host(exact)) for y in (net.forward(data=x)["prob"], on_host(twin(given)))]
     if not errors[0] <= max(TOLERANCE, 2 * errors[1]):
         sys.exit(f"{name} in {precision} is {errors[0]:.1e} from float64")
 
@@ -102,7 +91,7 @@ def infer(name, source, weights, precision, batch, args):
         torch.compiler.reset()
         peers["compiled"] = torch.compile(twin, mode="reduce-overhead")
     runs = {label: lambda peer=peer: (peer(given), torch.cuda.synchronize()) for label, peer in peers.items()}
-    times = race({"caffepy": ours, **runs, "from the host": lambda: net.forward(data=x)}, args)
+    times = warm_race({"caffepy": ours, **runs, "from the host": lambda: net.forward(data=x)}, args)
     return report(f"{name} {precision} batch {batch}", times, "errors {:.1e}, PyTorch {:.1e}".format(*errors))
 
 
@@ -135,7 +124,7 @@ def train(name, source, weights, precision, args):
     def peer_gradients(dtype, scale):
         twin, given = peer(dtype)
         backward(twin, given, scale)
-        return {layer: own[0].grad / scale for layer, own in twin.learned.items()}
+        return {layer: on_host(own[0].grad) / scale for layer, own in twin.learned.items()}
 
     def stepping(compiled):
         twin, given = peer(torch.float32)
@@ -153,13 +142,13 @@ def train(name, source, weights, precision, args):
 
     exact = peer_gradients(torch.float64, 1)
     found = first_gradients(ours()), peer_gradients(torch.float32, 256)
-    errors = [statistics.median(distance(own[layer], exact[layer]) for layer in exact) for own in found]
+    errors = [gradient_error(own, exact) for own in found]
     solver = ours()
     runs = {"caffepy": lambda: solver.step(STEPS_A_LAP), "eager": stepping(False)}
     if name == "resnet50" and args.compile:
         torch.compiler.reset()
         runs["compiled"] = stepping(True)
-    times = {label: ms / STEPS_A_LAP for label, ms in race(runs, args).items()}
+    times = {label: ms / STEPS_A_LAP for label, ms in warm_race(runs, args).items()}
     report(f"{name} {precision} step", times, "median layer's gradient error {:.1e}, PyTorch {:.1e}".format(*errors))
 
 
@@ -186,8 +175,8 @@ def main():
     parser.add_argument("--only", choices=measures)
     parser.add_argument("--nets", nargs="+", metavar="NAME", help="of models/benchmarks")
     parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True, help="time torch.compile too")
-    for name, default in (("batch", 64), ("rounds", 3), ("laps", 15), ("warm-up", 5)):
-        parser.add_argument(f"--{name}", type=int, default=default)
+    for name, default in (("batch", 64), ("rounds", 3), ("seconds", 0.3), ("warm-up", 5)):
+        parser.add_argument(f"--{name}", type=type(default), default=default)
     args = parser.parse_args()
     torch.backends.cudnn.benchmark = torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")

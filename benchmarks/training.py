@@ -26,8 +26,12 @@ def first_gradients(solver):
     return found
 
 
+def distance(got, want):
+    return np.linalg.norm(got.ravel() - want.ravel()) / np.linalg.norm(want)
+
+
 def gradient_error(found, exact):
-    return statistics.median(np.linalg.norm(found[name] - x) / np.linalg.norm(x) for name, x in exact.items())
+    return statistics.median(distance(found[name], x) for name, x in exact.items())
 
 
 def optimiser_of(twin):

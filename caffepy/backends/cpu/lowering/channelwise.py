@@ -10,6 +10,7 @@ from caffepy.backends.cpu.lowering import windows
 from caffepy.backends.cpu.lowering.context import Lowering, Output, filled
 from caffepy.backends.cpu.lowering.panels import Panels
 from caffepy.backends.cpu.memory import round_up
+from caffepy.backends.rewrites import is_depthwise
 from caffepy.backends.tensors import Tensor, channels_last, dense_strides, natural
 from caffepy.graph import ops
 from caffepy.graph.core import Shape, Value
@@ -25,6 +26,11 @@ def small_window(window: ops.Window) -> kernels.SmallWindow | None:
     if taps > _MOST_UNROLLED_TAPS:
         return None
     return kernels.SmallWindow(taps // width, width, window.stride[-1], window.dilation[-1], 4 if taps <= 9 else 2)
+
+
+def suits(op: ops.Convolution | ops.ConvolutionWeightGradient, weights: Shape) -> bool:
+    """A lone channel would leave all lanes but one idle."""
+    return op.groups > 1 and is_depthwise(op, weights)
 
 
 def mixes_within_vectors(op: ops.Convolution, weights: Shape, lanes: int) -> bool:

@@ -8,7 +8,7 @@ from caffepy.backends.cpu.kernels import winograd as transforms
 from caffepy.backends.cpu.kernels.channelwise import MAX, NEUTRAL
 from caffepy.backends.cpu.kernels.winograd import Tiling
 from caffepy.backends.cpu.lowering import reductions, strided, tilings, windows, winograd
-from caffepy.backends.cpu.lowering.channelwise import small_window
+from caffepy.backends.cpu.lowering.channelwise import small_window, suits
 from caffepy.backends.cpu.lowering.context import Lowering, filled
 from caffepy.backends.cpu.lowering.panels import exact_tile, panel_vectors
 from caffepy.backends.cpu.lowering.product import joined_rows
@@ -138,7 +138,7 @@ def _depthwise(
 def weight_gradient(lowering: Lowering, op: ops.ConvolutionWeightGradient, value: Value) -> Tensor:
     program, (outputs, inputs, *_) = lowering.program, value.shape
     x, upstream = lowering.tensor(value.inputs[0]), lowering.as_matrix(lowering.tensor(value.inputs[1]))
-    if op.groups == x.shape[1] == outputs > 1 and small_window(op.window):
+    if suits(op, value.shape) and small_window(op.window):
         return _depthwise(program, op, lowering.with_adjacent_channels(x), upstream, value.shape)
     forward = ops.Convolution(op.window, op.groups)
     is_one_slice = op.groups == 1 and op.window.stride == (1, 1)

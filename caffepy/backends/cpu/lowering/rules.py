@@ -40,7 +40,7 @@ def _convolution(lowering: Lowering, op: ops.Convolution, inputs: Sequence[Value
     x, weights, window = lowering.tensor(inputs[0]), inputs[1], op.window
     shape, lanes = output.tensor.shape, lowering.program.lanes
     paired = pairs.suits(lowering, weights, op.groups)
-    if separable.is_depthwise(op, inputs) or channelwise.mixes_within_vectors(op, weights.shape, lanes):
+    if channelwise.suits(op, weights.shape) or channelwise.mixes_within_vectors(op, weights.shape, lanes):
         channelwise.slide(lowering, WEIGHTED, window, x, weights, output)
     elif choices.wants_sparse(lowering, op, weights, shape):
         from caffepy.backends.cpu.lowering import sparse  # Dense nets start sooner without it.

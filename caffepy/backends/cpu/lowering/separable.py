@@ -25,10 +25,6 @@ _FOOTPRINT = 2**15
 """In floats, of the rows in between."""
 
 
-def is_depthwise(op: ops.Convolution, inputs: Sequence[Value]) -> bool:
-    return op.groups == inputs[0].shape[1] == inputs[1].shape[0] > 1
-
-
 def _fused(value: Value) -> WithEpilogue:
     return value.op if isinstance(value.op, WithEpilogue) else WithEpilogue(value.op, len(value.inputs), strided.COPY)
 
@@ -43,7 +39,7 @@ def _suits(lowering: Lowering, first: Value, second: Value) -> bool:
         return False
     return (
         0 not in (*first.shape, *first.inputs[0].shape, *second.shape)
-        and is_depthwise(one.core, first.inputs)
+        and channelwise.suits(one.core, first.inputs[1].shape)
         and channelwise.small_window(one.core.window) is not None
         and all(_is_alike_for_all_pixels(operand, first) for operand in first.inputs[one.arity :])
         and is_pointwise(two.window)
