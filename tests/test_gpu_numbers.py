@@ -242,6 +242,27 @@ def test_squares_of_large_activations_do_not_overflow_fp16(fields):
     assert_close(*(net.blobs["data"].diff for net in nets), 8 * ROUNDING["fp16"])
 
 
+@pytest.mark.parametrize(("kind", "fields"), [("Log", ""), ("Power", "power_param { power: -1 scale: 1e4 }")])
+def test_a_gate_that_is_all_but_shut_keeps_its_logarithm_and_its_inverse_in_fp16(kind, fields):
+    text = source("data", 1, 8, 3, 3) + convolution("num_output: 8 kernel_size: 1", name="a")
+    text += layer("Sigmoid", "gate", "a") + layer("Reduction", "sum", "gate") + layer(kind, "b", "gate", fields)
+    nets = pair(text + convolution("num_output: 8 kernel_size: 1", bottom="b"), precision="fp16")
+    for net in nets:
+        net.params["a"][0].data[...], net.params["a"][1].data[...] = 0, -18
+    assert_close(*(net.forward()["y"] for net in nets), 4 * ROUNDING["fp16"])
+
+
+def test_unpooled_ids_stay_exact_in_fp16():
+    text = (
+        source("data", 1, 8, 4, 4) + source("ids", 1, 8, 2, 2) + convolution("num_output: 8 kernel_size: 1", name="a")
+    )
+    text += layer("Pooling", "p", "a", "pooling_param { kernel_size: 2 stride: 2 }", "p mask")
+    text += layer("Upsample", "b", "ids mask") + layer("Reduction", "sum", "b")
+    net = randomise(build(text, convolution("num_output: 8 kernel_size: 1", bottom="b"), precision="fp16"))
+    net.blobs["ids"].data[...] = 3001
+    assert net.forward()["sum"] == 32 * 3001
+
+
 def test_a_factor_goes_into_the_weights_only_while_they_then_fit_fp16():
     text = source("data", 1, 8, 3, 3) + convolution("num_output: 8 kernel_size: 1 bias_term: false", name="a")
     net = build(text, layer("Scale", "y", "a"), precision="fp16")

@@ -102,6 +102,24 @@ def test_ranks_match_one_with_the_whole_batch(ranks, fields, middle, prelude, mo
     sys.modules.pop("own", None)
 
 
+def test_ranks_clip_alike_by_the_gradient_of_a_frozen_lstm(monkeypatch):
+    """The Python layer keeps the exchange out of the step's own graph."""
+
+    def net(batch):
+        frozen = "param { lr_mult: 0 } " * 3 + f"recurrent_param {{ num_output: 4 {FILLED} }}"
+        text = layer("Python", "same", "conv", 'python_param { module: "own" layer: "Same" }')
+        text += layer("DummyData", "cont", "", f"dummy_data_param {{ shape {{ dim: [{batch}, 32] }} }}")
+        own = layer("LSTM", "middle", "same cont", frozen)
+        return plain_net(batch).replace(layer("TanH", "middle", "conv"), text + own)
+
+    Path("own.py").write_text(PYTHON_LAYER)
+    monkeypatch.syspath_prepend(".")
+    fields = "max_iter: 5 base_lr: 1 clip_gradients: 0.05"
+    launch(2, f"train {write_solver(fields, net(2))}")
+    assert_like_one_rank(fields, net(4), 5)
+    sys.modules.pop("own", None)
+
+
 def test_gpus_start_a_rank_each_and_reduce_over_nccl(gpu, monkeypatch):
     from caffepy.backends.cuda.device import count
 

@@ -287,19 +287,20 @@ def test_a_python_layer_is_reshaped_once_when_built_and_once_a_step(monkeypatch)
 
 
 @on_each_device
-def test_a_frozen_lstms_gradient_counts_towards_clipping_as_in_caffe():
-    """So the layer below it takes the very step that it takes below one that learns."""
+@pytest.mark.parametrize("frozen", [1, 3])
+def test_a_frozen_lstms_gradient_counts_towards_clipping_as_in_caffe(frozen):
+    """So the layers around it take the very steps that they take around one that learns."""
     nets = []
-    for frozen in (0, 3):
-        text = source("x", 3, 2, 5) + source("cont", 3, 2)
-        text += layer("InnerProduct", "a", "x", "inner_product_param { num_output: 4 axis: 2 }")
-        text += layer("LSTM", "b", "a cont", "param { lr_mult: 0 } " * frozen + "recurrent_param { num_output: 3 }")
-        solver = caffepy.get_solver(
-            write_solver("clip_gradients: 0.01", text + layer("Reduction", "c", "b", "loss_weight: 1"))
-        )
+    for blobs in (0, frozen):
+        fields = "param { lr_mult: 0 } " * blobs + "recurrent_param { num_output: 3 }"
+        text = "force_backward: true\n" * (frozen == 3) + source("x", 3, 2, 5) + source("cont", 3, 2)
+        text += layer("LSTM", "a", "x cont", fields)
+        text += layer("InnerProduct", "b", "a", "inner_product_param { num_output: 4 axis: 2 }")
+        text += layer("LSTM", "c", "b cont", fields) + layer("Reduction", "loss", "c", "loss_weight: 1")
+        solver = caffepy.get_solver(write_solver("clip_gradients: 0.01", text))
         nets.append(randomise(solver.net))
-        before = solver.net.params["b"][0].data.copy()
+        before = solver.net.params["a"][0].data.copy()
         solver.step(1)
-    assert_close(*(100 * net.params["a"][0].diff for net in nets))
-    assert np.array_equal(nets[1].params["b"][0].data, before)
-    assert not nets[1].params["b"][0].diff.any()
+    assert_close(*(100 * net.params["b"][0].diff for net in nets))
+    assert np.array_equal(nets[1].params["a"][0].data, before)
+    assert not nets[1].params["a"][0].diff.any()

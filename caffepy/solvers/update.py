@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from caffepy.backends import Pass
 from caffepy.blob import Parameter, Shape, Storage
 from caffepy.graph import expr, ops
 from caffepy.graph.core import Value
@@ -96,12 +97,25 @@ class Updater:
 
     def __call__(self) -> None:
         """Afterwards each diff holds what was subtracted from its weights, as in Caffe."""
-        engine = self._engine
-        with engine.lock:
-            engine.cached(self.key, lambda: engine.compile(self.writes({}, None), in_place=True))({})
+        with self._engine.lock:
+            for run in self._engine.cached(self.key, self._plan):
+                run({})
+
+    def _plan(self) -> list[Pass]:
+        """Two passes, since each works in place and the norm still reads the diffs that are to be cleared."""
+        return [self._engine.compile(part, in_place=True) for part in (self._steps({}, None), self._cleared()) if part]
 
     def writes(self, diffs: Mapping[Storage, Value], loss: Value | None) -> dict[Storage, Value]:
-        """`diffs` stand in for the stored ones. If the `loss` is not finite, nothing changes."""
+        """`diffs` stand in for the stored ones. If the `loss` is not finite, no weight changes."""
+        return self._steps(diffs, loss) | self._cleared()
+
+    def _cleared(self) -> dict[Storage, Value]:
+        """Nothing is subtracted from frozen weights, though some get a gradient."""
+        written = self._engine.structure.differentiated()
+        frozen = (own.blob for own in self._learnables if not own.lr_mult and own.blob.diff_storage in written)
+        return {x.diff_storage: ops.zeros_like(read(x.diff_storage, x.shape)) for x in frozen}
+
+    def _steps(self, diffs: Mapping[Storage, Value], loss: Value | None) -> dict[Storage, Value]:
         blobs = self.parameters
         gradients = [ops.reshape(diffs.get(x.diff_storage) or read(x.diff_storage, x.shape), x.shape) for x in blobs]
         options, writes = self._options, dict[Storage, Value]()
@@ -117,7 +131,6 @@ class Updater:
                 loss = ops.add(loss, norm) if loss else norm
         if loss:
             scalars["finite"] = writes[self._finite] = ops.apply(lambda x: expr.where(expr.is_finite(x), 1, 0), loss)
-        differentiated = self._engine.structure.differentiated()
         for own, gradient in zip(self._learnables, gradients, strict=True):
             if own.lr_mult:
                 weights, *histories = (read(x, own.blob.shape) for x in (own.blob.storage, *own.histories))
@@ -129,8 +142,6 @@ class Updater:
                 formula = partial(self._formula, lr_mult, own.decay_mult, list(further))
                 results = ops.apply_together(formula, weights, gradient, *histories, *further.values())
                 writes.update(zip((own.blob.storage, own.blob.diff_storage, *own.histories), results, strict=True))
-            elif own.blob.diff_storage in differentiated:
-                writes[own.blob.diff_storage] = ops.zeros_like(gradient)
         return writes
 
     def _adapted_rate(self, weights: Value, diff: Value, scalars: Mapping[str, Value]) -> Value:

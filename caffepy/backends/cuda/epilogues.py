@@ -47,6 +47,7 @@ class Fold(NamedTuple):
     bias: Value
 
     def fits_fp16(self) -> bool:
+        """As a whole, since trained nets have dead channels whose factors are all but zero."""
         weights = computed(self.weights).reshape(self.weights.shape[0], -1)
         with np.errstate(all="ignore"):
             largest = (np.maximum(weights.max(1), -weights.min(1)) * abs(computed(self.factor).ravel())).max()

@@ -22,26 +22,29 @@ _VIEWS = ops.Reshape | ops.Transpose | ops.Slice | ops.Broadcast
 _NORMS = ops.ResponseNorm | ops.ResponseNormGradient | ops.ChannelSum
 _PICKS = ops.Gather | ops.Scatter | ops.RegionPool
 _LINEAR = _VIEWS | _NORMS | _PICKS | ops.Paste | ops.Pool | ops.PoolGradient | Blocked
+_INDEPENDENT, _BOUNDED = -1, 0
+"""The degrees of what is no activation, and of one such as a gate."""
 
 
 def _degree(formula: Expr, operands: Sequence[int]) -> int:
     """How fast it grows with the activations, given how its operands do. Above 1 it may leave the range of fp16."""
 
     def step(part: Expr, degrees: list[int]) -> int:
+        highest = max(degrees, default=_INDEPENDENT)
         match part.kind:
             case "operand":
                 return operands[int(part.number)]
             case "where":
                 return max(degrees[1:])
-            case "mul":
+            case "mul" if min(degrees) > _BOUNDED:
                 return sum(degrees)
-            case "div":
-                return 2 if degrees[1] else degrees[0]
+            case "div" if degrees[1] > _INDEPENDENT:
+                return 2
             case "sigmoid" | "tanh":
-                return 0
-            case "exp" | "log" | "power" | "sqrt":
-                return 2 * degrees[0]
-        return max(degrees, default=0)
+                return min(highest, _BOUNDED)
+            case "exp" | "log" | "power" | "sqrt" if highest > _INDEPENDENT:
+                return 2
+        return highest
 
     return formula.fold(step)
 
@@ -50,18 +53,19 @@ def _core(value: Value) -> object:
     return value.op.core if isinstance(value.op, WithEpilogue) else value.op
 
 
-def _growth(value: Value, known: Mapping[Value, int]) -> int | None:
-    """The degree of an activation, which is 0 for a bounded one such as a gate. None for any other value."""
-    op, given = value.op, [source in known for source in value.inputs]
-    degrees = [known.get(source, 0) for source in value.inputs]
+def _growth(value: Value, known: Mapping[Value, int]) -> int:
+    """Its degree if it is an activation."""
+    op, core, degrees = value.op, _core(value), [known.get(source, _INDEPENDENT) for source in value.inputs]
+    if isinstance(op, _VIEWS | ops.Concat):
+        return max(degrees) if min(degrees) > _INDEPENDENT else _INDEPENDENT
     if isinstance(op, ops.Elementwise):
         degree = _degree(op.formula, degrees)
-        return degree if any(given) and degree <= 1 else None
-    if isinstance(op, _VIEWS | ops.Concat):
-        return max(degrees) if all(given) else None
-    made = isinstance(_core(value), _PRODUCTS) or (isinstance(_core(value), _LINEAR) and any(given))
+        return degree if degree <= 1 else _INDEPENDENT
+    # A pooling's gradient takes only places from the pooling's input.
+    supplied = degrees[isinstance(core, ops.PoolGradient)] > _INDEPENDENT
+    made = isinstance(core, _PRODUCTS) or (isinstance(core, _LINEAR) and supplied)
     degree = _degree(op.formula, [1, *degrees[op.arity :]]) if isinstance(op, WithEpilogue) else 1
-    return degree if made and degree <= 1 else None
+    return degree if made and degree <= 1 else _INDEPENDENT
 
 
 def narrow_values(outputs: Sequence[Value], readers: Mapping[Value, Sequence[Value]]) -> set[Value]:
@@ -69,7 +73,7 @@ def narrow_values(outputs: Sequence[Value], readers: Mapping[Value, Sequence[Val
     activations: dict[Value, int] = {}
     made: set[Value] = set()
     for value in order:
-        if (degree := _growth(value, activations)) is not None:
+        if (degree := _growth(value, activations)) > _INDEPENDENT:
             activations[value] = degree
         if isinstance(value.op, _PRODUCTS) or (isinstance(value.op, ops.Concat) and made.issuperset(value.inputs)):
             made.add(value)
