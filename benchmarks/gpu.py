@@ -78,7 +78,8 @@ def infer(name, source, weights, precision, batch, args):
     net.blobs["data"].reshape(*x.shape)
     twin, given = for_peer(Twin(source).eval(), dtype, half), for_peer(torch.tensor(x), dtype, half)
     exact = Twin(source).eval().to(PEER_DEVICE, torch.float64)(torch.tensor(x).to(PEER_DEVICE, torch.float64))
-    errors = [distance(y, on_host(exact)) for y in (net.forward(data=x)["prob"], on_host(twin(given)))]
+    exact = on_host(exact)
+    errors = distance(net.forward(data=x)["prob"], exact), distance(on_host(twin(given)), exact)
     if not errors[0] <= max(TOLERANCE, 2 * errors[1]):
         sys.exit(f"{name} in {precision} is {errors[0]:.1e} from float64")
 

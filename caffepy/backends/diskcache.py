@@ -13,6 +13,13 @@ _DIGEST_SIZE = 32
 _OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
+def source_digest(*patterns: str) -> str:
+    """Of the package's files that match. In a key, it keeps what other code made from being found."""
+    package = Path(__file__).parents[1]
+    paths = (path for pattern in patterns for path in sorted(package.glob(pattern)))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()
+
+
 def _checksum(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + content).digest()
 

@@ -93,12 +93,13 @@ def _fused(op: WithEpilogue, core: Value, others: Sequence[Value], may_fold: Cal
         own = pruned(known, operands if known.operands else [ops.zeros_like(ops.reduce("sum", core, range(core.rank)))])
         return ops.broadcast(own, per_channel)
 
+    bias = by_channel(offset)
     if factor is not ONE:
-        fold = Fold(weights, by_channel(factor), by_channel(offset))
+        fold = Fold(weights, by_channel(factor), bias)
         if not (weights.constant and fold.factor.constant and may_fold(fold)):
             return None
         weights = ops.multiply(weights, ops.transpose(fold.factor, (1, 0, *range(2, core.rank))))
-    return Fused(op.core, relu)(x, weights, by_channel(offset), *residuals)
+    return Fused(op.core, relu)(x, weights, bias, *residuals)
 
 
 def fit(outputs: Sequence[Value], may_fold: Callable[[Fold], bool]) -> list[Value]:

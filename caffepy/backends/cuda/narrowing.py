@@ -21,7 +21,7 @@ _PRODUCTS = (
 _VIEWS = ops.Reshape | ops.Transpose | ops.Slice | ops.Broadcast
 _NORMS = ops.ResponseNorm | ops.ResponseNormGradient | ops.ChannelSum
 _PICKS = ops.Gather | ops.Scatter | ops.RegionPool
-_LINEAR = _VIEWS | _NORMS | _PICKS | ops.Paste | ops.Pool | ops.PoolGradient | Blocked
+_LINEAR = _NORMS | _PICKS | ops.Paste | ops.Pool | ops.PoolGradient | Blocked
 _INDEPENDENT, _BOUNDED = -1, 0
 """The degrees of what is no activation, and of one such as a gate."""
 

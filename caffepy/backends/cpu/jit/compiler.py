@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
@@ -85,11 +84,8 @@ class Kernel:
 
 @cache
 def _source_digest() -> str:
-    digest = hashlib.sha256(llvmlite.__version__.encode())
-    package = Path(__file__).parents[3]
-    for path in [*sorted(package.glob("backends/cpu/**/*.py")), *sorted(package.glob("graph/**/*.py"))]:
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    sources = diskcache.source_digest("backends/cpu/**/*.py", "graph/**/*.py")
+    return f"{llvmlite.__version__} {sources}"
 
 
 def _new_machine(target: Target | None) -> Any:

@@ -3,12 +3,10 @@
 import json
 import math
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from itertools import accumulate, islice
-from pathlib import Path
 from typing import Any
 
 from caffepy import settings
@@ -30,7 +28,7 @@ class Chooser:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._libraries: dict[str, Cudnn | Cublaslt] = {"cudnn": Cudnn(), "cublaslt": Cublaslt()}
-        policy = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+        policy = diskcache.source_digest("backends/cuda/libraries/*.py")[:16]
         facts = (device.capability, device.processors, *(x.version for x in self._libraries.values()), policy)
         self._path = settings.cache_dir() / "cuda" / f"engines-{'-'.join(map(str, facts))}.bin"
         self._changes: dict[str, Any] = {}
